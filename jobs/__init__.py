@@ -1,0 +1,1 @@
+"""One spark-submit script for each job."""

@@ -1,0 +1,7 @@
+"""Settings of the simulator."""
+
+from searchsignals.settings.section import Section
+
+
+class SimulateSettings(Section):
+    """Settings of the simulator."""
