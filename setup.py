@@ -8,6 +8,7 @@ setup(
     package_dir={"": "lib", "searchsignals.conf": "conf", "searchsignals.jobs": "jobs"},
     package_data={"": ["*.toml", "*.conf", "*.html", "*.txt", "*.properties", "py.typed"]},
     install_requires=[
+        "filelock>=3.15",
         "matplotlib>=3.9",
         "mlflow>=3.19,<4",
         "numba>=0.61",
@@ -30,6 +31,16 @@ setup(
             f"pyspark-client=={SPARK}",
         ],
         "notebooks": ["ipykernel", "ipywidgets", "nbclient"],
-        "dev": ["build", "duckdb", "hypothesis", "import-linter", "lightgbm", "mypy", "psutil", "pytest", "ruff"],
+        "dev": [
+            "build",
+            "duckdb",
+            "hypothesis",
+            "import-linter",
+            "lightgbm",
+            "mypy",
+            "psutil",
+            "pytest",
+            "ruff",
+        ],
     },
 )

@@ -1,0 +1,1 @@
+"""Tools for working on a checkout: local servers, and the generated reference pages."""

@@ -1,0 +1,3 @@
+from searchsignals.cli import main
+
+main()

@@ -1,0 +1,55 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import importlib
+import importlib.util
+import sys
+
+from typer import Typer
+
+from searchsignals.cli import bundle, demo, jobs, show, ui
+from searchsignals.errors import Skipped, UserError
+from searchsignals.graph import JOBS
+from searchsignals.text import printable
+
+
+def _group(summary: str) -> Typer:
+    return Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+app = _group("Trends, relevance judgments and a ranked result page from search logs.")
+export = _group("Write files for other systems.")
+
+app.command("demo")(demo.command)
+app.command("run")(jobs.run)
+for job in JOBS.values():
+    app.command(job.name, help=job.summary)(jobs.job_command(job))
+app.command("show")(show.command)
+app.command("ui")(ui.command)
+app.command("bundle")(bundle.command)
+for name in ("simulate", "watch", "rank", "export_judgments", "export_ranker"):
+    if importlib.util.find_spec(f"searchsignals.cli.{name}"):
+        module = importlib.import_module(f"searchsignals.cli.{name}")
+        (export if name.startswith("export") else app).command(name.removeprefix("export_"))(module.command)
+app.add_typer(export, name="export")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 when done or skipped, 2 when the input or settings are at fault, and 1 otherwise."""
+    try:
+        app(arguments, prog_name="searchsignals")
+    except Skipped as reason:
+        print(f"skipped: {reason}")
+    except (UserError, PermissionError, NotADirectoryError, IsADirectoryError) as error:
+        print(f"error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
+        sys.exit(2)
+
+
+def submit(job: str) -> None:
+    """The entry of a script in jobs/, which takes the same options as the job's command."""
+    main([job, *sys.argv[1:]])

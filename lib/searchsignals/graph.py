@@ -1,0 +1,122 @@
+"""The jobs, declared once. The command line, `run` and the DAGs all derive from this."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+Cadence = Literal["trends", "ranking"]
+
+# The cron schedule of each DAG, in UTC.
+SCHEDULES: dict[Cadence, str] = {"trends": "*/5 * * * *", "ranking": "0 0 * * *"}
+
+
+@dataclass(frozen=True)
+class Job:
+    """A Spark job.
+
+    `cadences` names the DAGs that run it. A scheduled run's window ends with its data interval and starts
+    `lookback` before that end; with no look-back it is the interval. A job that `reads_logs` has no window.
+    """
+
+    name: str
+    summary: str
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    cadences: tuple[Cadence, ...]
+    lookback: timedelta | None = None
+    reads_logs: bool = False
+
+    @property
+    def module(self) -> str:
+        return f"searchsignals.jobs.{self.name.replace('-', '_')}"
+
+
+_TRAINING = timedelta(days=14)
+
+JOBS: dict[str, Job] = {
+    job.name: job
+    for job in (
+        Job(
+            "ingest",
+            "Read new log lines into events, and bad ones into rejects.",
+            reads=(),
+            writes=("events", "rejects"),
+            cadences=("trends", "ranking"),
+            reads_logs=True,
+        ),
+        Job(
+            "count-queries",
+            "Count searches and users for each minute and query.",
+            reads=("events",),
+            writes=("query_counts",),
+            cadences=("trends", "ranking"),
+            lookback=2 * _TRAINING,
+        ),
+        Job(
+            "build-sessions",
+            "Join each search to its clicks and engagements.",
+            reads=("events",),
+            writes=("click_sessions",),
+            cadences=("ranking",),
+            lookback=_TRAINING,
+        ),
+        Job(
+            "fit-forecast",
+            "Fit the forecasters of query counts, walking forward.",
+            reads=("query_counts",),
+            writes=("forecasters",),
+            cadences=("ranking",),
+        ),
+        Job(
+            "detect-trends",
+            "List the trending queries of each minute.",
+            reads=("events", "query_counts", "forecasters"),
+            writes=("trends",),
+            cadences=("trends",),
+        ),
+        Job(
+            "backtest-trends",
+            "Compare the trend scorers on past days.",
+            reads=("query_counts", "forecasters"),
+            writes=(),
+            cadences=("ranking",),
+            lookback=timedelta(days=7),
+        ),
+        Job(
+            "fit-clicks",
+            "Fit the click models, for judgments and propensities.",
+            reads=("click_sessions",),
+            writes=("click_models", "judgments"),
+            cadences=("ranking",),
+            lookback=_TRAINING,
+        ),
+        Job(
+            "train-ranker",
+            "Train, evaluate and register the engagement ranker.",
+            reads=("events", "click_sessions", "click_models"),
+            writes=(),
+            cadences=("ranking",),
+            lookback=_TRAINING,
+        ),
+        Job(
+            "analyze-experiment",
+            "Compare the logged A/B buckets.",
+            reads=("click_sessions",),
+            writes=(),
+            cadences=(),
+        ),
+    )
+}
+
+# What `run` does, in order: all that some DAG schedules.
+PIPELINE = tuple(job for job in JOBS.values() if job.cadences)
+
+
+def upstream(job: Job, among: list[Job]) -> list[Job]:
+    """The jobs that `job` waits for, leaving out those that it waits for through another."""
+
+    def writers(reader: Job) -> list[Job]:
+        return [other for other in among if other != reader and set(other.writes) & set(reader.reads)]
+
+    direct = writers(job)
+    return [one for one in direct if not any(one in writers(other) for other in direct)]

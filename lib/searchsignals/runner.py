@@ -1,0 +1,183 @@
+"""Running jobs: each under its lock and in an MLflow run, all in one Spark application."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from searchsignals.errors import Skipped, UserError
+from searchsignals.graph import JOBS, PIPELINE
+from searchsignals.progress import progress
+from searchsignals.settings import Settings
+from searchsignals.spark import SparkStarter
+from searchsignals.tables.table import Table
+from searchsignals.text import printable
+from searchsignals.tracking.provenance import origin_tags, parameters
+from searchsignals.window import ALL, Window
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+    from searchsignals.tracking.runs import Tracker, Tracking
+    from searchsignals.warehouse import Warehouse
+
+_ATTEMPTS = 3
+_FILE_WAS_REPLACED = re.compile("FILE_NOT_EXIST|PATH_NOT_FOUND|FileNotFound")
+
+
+@dataclass
+class Outcome:
+    """How a job ended. `skipped` is the reason when it had nothing to do."""
+
+    job: str
+    mlflow_run_id: str
+    mlflow_url: str
+    skipped: str | None = None
+    lines: list[str] = field(default_factory=list)
+    headlines: list[str] = field(default_factory=list)
+
+
+class JobRun:
+    """What a job script works with."""
+
+    def __init__(self, name: str, runner: Runner, window: Window, tracker: Tracker) -> None:
+        self.settings, self.warehouse = runner.settings, runner.warehouse
+        self.window, self.tracker = window, tracker
+        self.outcome = Outcome(name, tracker.run_id, tracker.url)
+        self.measures: dict[str, float] = defaultdict(float)
+        self._runner = runner
+
+    @property
+    def spark(self) -> SparkSession:
+        return self._runner.spark.session()
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        """Show progress on a part of the job, and log its time."""
+        began = time.monotonic()
+        with progress(f"[{self.outcome.job}] {name}", self._tasks_done):
+            yield
+        self.measures[f"seconds.{name.replace(' ', '_')}"] += time.monotonic() - began
+
+    def say(self, text: str, headline: bool = False) -> None:
+        """Print a result, which also describes the MLflow run. A summary repeats the headlines."""
+        self.outcome.lines.append(text)
+        if headline:
+            self.outcome.headlines.append(text)
+        print(printable(text), flush=True)
+
+    def rows_read(self, table: Table | str, count: int) -> None:
+        self.measures[f"rows_in.{table if isinstance(table, str) else table.name}"] = count
+
+    def _tasks_done(self) -> str:
+        if not (spark := self._runner.spark.running):
+            return ""
+        status = spark.sparkContext.statusTracker()
+        stages = [stage for stage in map(status.getStageInfo, status.getActiveStageIds()) if stage]
+        done, tasks = sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
+        return f", {done} of {tasks} tasks" if tasks else ""
+
+
+class Runner:
+    """Runs jobs with one set of settings. As a context manager, it stops the Spark that it started."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.spark = SparkStarter(settings.spark)
+        self._parent: Tracker | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.spark.stop()
+
+    @cached_property
+    def warehouse(self) -> Warehouse:
+        from searchsignals.warehouse import Warehouse
+
+        warehouse = Warehouse(self.settings.warehouse, self.spark.session)
+        try:
+            with warehouse.store.lock("_locks/commit"):
+                return warehouse
+        except OSError as error:
+            raise UserError(f"cannot write to the warehouse ({error}); choose another --warehouse") from None
+
+    @cached_property
+    def tracking(self) -> Tracking:
+        self.spark.start()  # The JVM boots while MLflow is imported.
+        self.warehouse  # noqa: B018
+        from searchsignals.tracking.runs import Tracking
+
+        return Tracking(self.settings.warehouse)
+
+    def run(self, name: str, window: Window = ALL) -> Outcome:
+        """Run one job, after any other run of it on this warehouse has ended."""
+        tracking = self.tracking
+        warehouse_id = hashlib.sha256(self.warehouse.store.uri("").encode()).hexdigest()[:12]
+        identity = {"job": name, "warehouse_id": warehouse_id}
+        with self.warehouse.writer(name):
+            tracking.fail_abandoned(identity)
+            with tracking.run(name, identity | origin_tags(), self._parent) as tracker:
+                tracker.params(parameters(self.settings, window))
+                began = time.monotonic()
+                job = JobRun(name, self, window, tracker)
+                self._attempt(job)
+                self._record(job, time.monotonic() - began)
+        return job.outcome
+
+    def run_pipeline(self, window: Window = ALL) -> list[Outcome]:
+        """Run every job from `ingest` to `train-ranker`, under one parent run."""
+        with self.group("run", window) as parent:
+            outcomes = [self.run(job.name, ALL if job.reads_logs else window) for job in PIPELINE]
+            parent.tags(_description([line for outcome in outcomes for line in outcome.headlines]))
+        return outcomes
+
+    @contextmanager
+    def group(self, name: str, window: Window = ALL) -> Iterator[Tracker]:
+        """A parent in MLflow for the jobs run inside the block."""
+        with self.tracking.run(name, origin_tags()) as self._parent:
+            self._parent.params(parameters(self.settings, window))
+            try:
+                yield self._parent
+            finally:
+                self._parent = None
+
+    def _attempt(self, job: JobRun) -> None:
+        script = importlib.import_module(JOBS[job.outcome.job].module)
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                return script.run(job)
+            except Skipped as reason:
+                job.outcome.skipped = str(reason)
+                return job.say(f"{job.outcome.job} skipped: {reason}")
+            except Exception as error:
+                # Another job's commit replaced a file that this one had listed.
+                replaced = not isinstance(error, UserError) and _FILE_WAS_REPLACED.search(
+                    f"{error!r} {error}"
+                )
+                if attempt == _ATTEMPTS or not replaced:
+                    raise
+                job.measures["restarts"] = attempt
+
+    def _record(self, job: JobRun, seconds: float) -> None:
+        written = {f"rows_out.{table}": count for table, count in self.warehouse.rows_written.items()}
+        job.tracker.metrics({**job.measures, **written, "seconds.total": seconds})
+        skipped = job.outcome.skipped
+        tags = {"outcome": f"skipped: {skipped}" if skipped else "done", **_description(job.outcome.lines)}
+        if spark := self.spark.running:
+            tags["spark.application_id"] = spark.sparkContext.applicationId
+        job.tracker.tags(tags)
+
+
+def _description(lines: list[str]) -> dict[str, str]:
+    """MLflow renders a description as Markdown, so the lines go in as a block of plain text."""
+    return {"mlflow.note.content": "\n".join(f"    {line}" for line in "\n".join(lines).splitlines())}

@@ -1,0 +1,37 @@
+"""Where runs are kept, worked out without importing MLflow."""
+
+import os
+import re
+from pathlib import Path
+
+from searchsignals.errors import UserError
+from searchsignals.warehouse.stores import local_path
+
+EXPERIMENT = "searchsignals"
+
+
+def embedded_folder(warehouse: str | Path) -> Path | None:
+    """The folder of the embedded database, or None when MLFLOW_TRACKING_URI names another place."""
+    if os.environ.get("MLFLOW_TRACKING_URI"):
+        return None
+    folder = local_path(warehouse)
+    if not folder:
+        raise UserError("a warehouse that is not local cannot hold mlflow.db; set MLFLOW_TRACKING_URI")
+    return folder.resolve()
+
+
+def tracking_uri(warehouse: str | Path) -> str:
+    folder = embedded_folder(warehouse)
+    return f"sqlite:///{folder / 'mlflow.db'}" if folder else os.environ["MLFLOW_TRACKING_URI"]
+
+
+def without_secrets(text: str) -> str:
+    """The text with the credentials and query strings of its URIs taken out."""
+    text = re.sub(r"(?<=://)[^\s/:]*:\S*@|(?<=http://)[^\s/]*@|(?<=https://)[^\s/]*@", "", text)
+    return re.sub(r"(://[^\s?]*)\?\S*", r"\1", text)
+
+
+def run_url(uri: str, experiment_id: str, run_id: str) -> str:
+    """A run's page on the tracking server, or else where `searchsignals ui` shows it."""
+    server = without_secrets(uri).rstrip("/") if uri.startswith("http") else "http://127.0.0.1:5000"
+    return f"{server}/#/experiments/{experiment_id}/runs/{run_id}"
