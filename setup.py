@@ -11,6 +11,7 @@ setup(
         "filelock>=3.15",
         "matplotlib>=3.9",
         "mlflow>=3.19,<4",
+        "msgspec>=0.19",
         "numba>=0.61",
         "numpy>=2",
         "pandas>=2.2,<3",

@@ -1,4 +1,4 @@
-"""The two ways in which a command stops without being broken."""
+"""The ways in which a command stops without being broken."""
 
 
 class UserError(ValueError):
@@ -7,3 +7,7 @@ class UserError(ValueError):
 
 class Skipped(Exception):
     """There is nothing new, or too little data. The message is the reason, and the exit status is 0."""
+
+
+class Unavailable(RuntimeError):
+    """A service cannot be reached, so a later try may work. The message is one line, and the status 1."""

@@ -1,13 +1,28 @@
 """The jobs, declared once. The command line, `run` and the DAGs all derive from this."""
 
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Literal
+from datetime import datetime, timedelta
 
-Cadence = Literal["trends", "ranking"]
+from searchsignals.window import DAY, MINUTE, Window, floor
 
-# The cron schedule of each DAG, in UTC.
-SCHEDULES: dict[Cadence, str] = {"trends": "*/5 * * * *", "ranking": "0 0 * * *"}
+
+@dataclass(frozen=True)
+class Cadence:
+    """A DAG. Its cron schedule, in UTC, fires once a period."""
+
+    name: str
+    summary: str
+    cron: str
+    period: timedelta
+
+
+CADENCES = {
+    cadence.name: cadence
+    for cadence in (
+        Cadence("trends", "Keeps the list of trending queries fresh.", "*/5 * * * *", 5 * MINUTE),
+        Cadence("ranking", "Fits the day's click models, ranker and forecasters.", "0 0 * * *", DAY),
+    )
+}
 
 
 @dataclass(frozen=True)
@@ -22,13 +37,14 @@ class Job:
     summary: str
     reads: tuple[str, ...]
     writes: tuple[str, ...]
-    cadences: tuple[Cadence, ...]
+    cadences: tuple[str, ...]
     lookback: timedelta | None = None
     reads_logs: bool = False
 
     @property
-    def module(self) -> str:
-        return f"searchsignals.jobs.{self.name.replace('-', '_')}"
+    def identifier(self) -> str:
+        """The name of its script and of its Airflow task."""
+        return self.name.replace("-", "_")
 
 
 _TRAINING = timedelta(days=14)
@@ -120,3 +136,17 @@ def upstream(job: Job, among: list[Job]) -> list[Job]:
 
     direct = writers(job)
     return [one for one in direct if not any(one in writers(other) for other in direct)]
+
+
+def scheduled_window(
+    job: Job, cadence: Cadence, logical_date: datetime | None, due: datetime, now: datetime
+) -> Window:
+    """The window of a job in a DAG run that was due at `due`.
+
+    Airflow gives a run by hand an interval that ignores its date, or none. So the interval is always the
+    one that holds the logical date, and the last complete one if there is no date or it is still going on.
+    """
+    end = floor(logical_date, cadence.period) + cadence.period if logical_date else None
+    if not end or end > now:
+        end = floor(min(due, now), cadence.period)
+    return Window(end - (job.lookback or cadence.period), end)

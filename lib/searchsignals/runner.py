@@ -92,6 +92,7 @@ class Runner:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.spark = SparkStarter(settings.spark)
+        self.latest: Outcome | None = None
         self._parent: Tracker | None = None
 
     def __enter__(self) -> Self:
@@ -130,6 +131,7 @@ class Runner:
                 tracker.params(parameters(self.settings, window))
                 began = time.monotonic()
                 job = JobRun(name, self, window, tracker)
+                self.latest = job.outcome
                 self._attempt(job)
                 self._record(job, time.monotonic() - began)
         return job.outcome
@@ -152,7 +154,7 @@ class Runner:
                 self._parent = None
 
     def _attempt(self, job: JobRun) -> None:
-        script = importlib.import_module(JOBS[job.outcome.job].module)
+        script = importlib.import_module(f"searchsignals.jobs.{JOBS[job.outcome.job].identifier}")
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 return script.run(job)

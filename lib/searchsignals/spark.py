@@ -111,10 +111,7 @@ def _require_java() -> None:
 def _start_context(settings: SparkSettings) -> SparkContext:
     from pyspark import SparkConf, SparkContext
 
-    wanted = {
-        key: str(value).lower() if isinstance(value, bool) else str(value)
-        for key, value in settings.conf.items()
-    }
+    wanted = dict(settings.conf)
     if settings.master:
         wanted["spark.master"] = settings.master
     if not submitted() and not SparkContext._gateway:

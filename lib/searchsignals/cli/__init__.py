@@ -7,7 +7,7 @@ import sys
 from typer import Typer
 
 from searchsignals.cli import bundle, demo, jobs, show, ui
-from searchsignals.errors import Skipped, UserError
+from searchsignals.errors import Skipped, Unavailable, UserError
 from searchsignals.graph import JOBS
 from searchsignals.text import printable
 
@@ -45,9 +45,9 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="searchsignals")
     except Skipped as reason:
         print(f"skipped: {reason}")
-    except (UserError, PermissionError, NotADirectoryError, IsADirectoryError) as error:
+    except (UserError, Unavailable, PermissionError, NotADirectoryError, IsADirectoryError) as error:
         print(f"error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(1 if isinstance(error, Unavailable) else 2)
 
 
 def submit(job: str) -> None:

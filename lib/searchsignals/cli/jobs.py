@@ -41,12 +41,6 @@ _GRACE_SECONDS = 3
 def job_command(job: Job) -> Callable[..., None]:
     """The command of a declared job."""
 
-    def execute(settings: "Settings", window: Window, outcome_file: Path | None) -> None:
-        with running(settings) as runner:
-            outcome = runner.run(job.name, window)
-        if outcome_file:
-            outcome_file.write_text(json.dumps(asdict(outcome)))
-
     def on_logs(
         logs: LogsOption = None,
         format: FormatOption = None,
@@ -55,8 +49,9 @@ def job_command(job: Job) -> Callable[..., None]:
         assignments: SetOption = None,
         outcome: OutcomeOption = None,
     ) -> None:
-        settings = settings_from(conf, assignments, logs=logs, format=format, warehouse=warehouse)
-        execute(_with_logs(settings), ALL, outcome)
+        with _reported(outcome) as report:
+            settings = settings_from(conf, assignments, logs=logs, format=format, warehouse=warehouse)
+            _run_job(job, _with_logs(settings), ALL, report)
 
     def on_tables(
         warehouse: WarehouseOption = None,
@@ -66,12 +61,9 @@ def job_command(job: Job) -> Callable[..., None]:
         end: EndOption = None,
         outcome: OutcomeOption = None,
     ) -> None:
-        from searchsignals.warehouse.stores import local_path
-
-        window, settings = Window.parse(start, end), settings_from(conf, assignments, warehouse=warehouse)
-        if (folder := local_path(settings.warehouse)) and not folder.exists():
-            raise UserError(f"there is no warehouse at {folder}; give --warehouse, or run `ingest` first")
-        execute(settings, window, outcome)
+        with _reported(outcome) as report:
+            window, settings = Window.parse(start, end), settings_from(conf, assignments, warehouse=warehouse)
+            _run_job(job, _with_warehouse(settings), window, report)
 
     return on_logs if job.reads_logs else on_tables
 
@@ -108,6 +100,28 @@ def running(settings: "Settings") -> Iterator["Runner"]:
         yield runner
 
 
+def _run_job(job: Job, settings: "Settings", window: Window, report: dict[str, object]) -> None:
+    with running(settings) as runner:
+        try:
+            runner.run(job.name, window)
+        finally:
+            report.update(asdict(runner.latest) if runner.latest else {})
+
+
+@contextmanager
+def _reported(path: Path | None) -> Iterator[dict[str, object]]:
+    """What the block reports goes to the file, however the block ends."""
+    report: dict[str, object] = {}
+    try:
+        yield report
+    except UserError as error:
+        report["refused"] = str(error)
+        raise
+    finally:
+        if path:
+            path.write_text(json.dumps(report))
+
+
 def _follow_parent(parent: int) -> None:
     """A scheduler's time-out kills spark-submit's JVM alone, which would leave this driver writing."""
     while os.getppid() == parent:
@@ -120,4 +134,12 @@ def _follow_parent(parent: int) -> None:
 def _with_logs(settings: "Settings") -> "Settings":
     if not settings.logs:
         raise UserError("no logs were named; give --logs PATH, or set `logs` in the settings file")
+    return settings
+
+
+def _with_warehouse(settings: "Settings") -> "Settings":
+    from searchsignals.warehouse.stores import local_path
+
+    if (folder := local_path(settings.warehouse)) and not folder.exists():
+        raise UserError(f"there is no warehouse at {folder}; give --warehouse, or run `ingest` first")
     return settings

@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, field_validator
 
+from searchsignals.settings.airflow import AirflowSettings
 from searchsignals.settings.clicks import ClickSettings
 from searchsignals.settings.logs import IngestSettings, LogFormat, SessionSettings
 from searchsignals.settings.page import ExperimentSettings, PageSettings
@@ -30,6 +31,7 @@ class Settings(Section):
     )
 
     spark: SparkSettings = Field(default_factory=SparkSettings)
+    airflow: AirflowSettings = Field(default_factory=AirflowSettings)
     ingest: IngestSettings = Field(default_factory=IngestSettings)
     formats: dict[str, LogFormat] = Field(default_factory=dict)
     sessions: SessionSettings = Field(default_factory=SessionSettings)

@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 from searchsignals.errors import UserError
 from searchsignals.settings import Settings
 
-_SPARK_PROPERTIES = "spark.conf."
+PATH_SETTINGS = ("logs", "warehouse", "airflow.spark_properties")
 
 
 def load_settings(
@@ -52,9 +52,12 @@ def _read_file(path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise UserError(f"{path} is not valid TOML: {error}; correct it and save it as UTF-8") from None
     # A scheduler's working folder is arbitrary, so the file's paths start at the file.
-    for key in ("logs", "warehouse"):
-        if isinstance(tree.get(key), str) and tree[key] and ":/" not in tree[key]:
-            tree[key] = str(path.absolute().parent / Path(tree[key]).expanduser())
+    for key in PATH_SETTINGS:
+        section, _, name = key.rpartition(".")
+        holder = tree.get(section) if section else tree
+        value = holder.get(name) if isinstance(holder, dict) else None
+        if isinstance(value, str) and value and ":/" not in value:
+            _assign(tree, key, str(path.absolute().parent / Path(value).expanduser()))
     return tree
 
 
@@ -71,7 +74,7 @@ def _parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def _assign(tree: dict[str, Any], key: str, value: Any) -> None:
-    *sections, name = key.split(".", 2 if key.startswith(_SPARK_PROPERTIES) else -1)
+    *sections, name = key.split(".", 2 if key.startswith("spark.conf.") else -1)
     for section in sections:
         tree = tree.setdefault(section, {})
         if not isinstance(tree, dict):

@@ -1,10 +1,10 @@
 """Settings of the Spark application."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from searchsignals.settings.section import Section
+from searchsignals.settings.section import Section, flatten
 
 
 class SparkSettings(Section):
@@ -15,4 +15,13 @@ class SparkSettings(Section):
     log_level: Literal["ERROR", "WARN", "INFO", "DEBUG"] | None = Field(
         None, description="Shows Spark's own log, from this level up"
     )
-    conf: dict[str, str | bool | int | float] = Field({}, description="Any other Spark properties")
+    conf: dict[str, str] = Field({}, description="Any other Spark properties")
+
+    @field_validator("conf", mode="before")
+    @classmethod
+    def _as_properties(cls, given: Any) -> Any:
+        """TOML reads an unquoted dotted name as nested tables, and Spark takes values as text."""
+        if not isinstance(given, dict):
+            return given
+        flat = flatten(given)
+        return {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in flat}

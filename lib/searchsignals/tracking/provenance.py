@@ -1,12 +1,12 @@
 """What every run records about how it was started."""
 
 import os
-from collections.abc import Iterator
 from typing import Any
 
 from searchsignals import __version__
 from searchsignals.bundle import code_digest
 from searchsignals.settings import Settings
+from searchsignals.settings.section import flatten
 from searchsignals.window import Window, iso
 
 AIRFLOW_VARIABLES = {
@@ -28,13 +28,5 @@ def parameters(settings: Settings, window: Window) -> dict[str, Any]:
     tree["spark"]["conf"] = sorted(settings.spark.conf)
     sides = {"start": window.start, "end": window.end}
     return {f"window.{side}": iso(time) if time else "open" for side, time in sides.items()} | dict(
-        _flatten(tree)
+        flatten(tree)
     )
-
-
-def _flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value

@@ -16,7 +16,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
-from searchsignals.errors import UserError
+from searchsignals.errors import Unavailable
 from searchsignals.tracking.location import (
     EXPERIMENT,
     embedded_folder,
@@ -92,8 +92,9 @@ class Tracking:
                 self.experiment_id = self._experiment(folder)
         except MlflowException as error:
             cause = without_secrets(" ".join(error.message.split()))[:200]
-            raise UserError(
-                f"MLflow at {without_secrets(uri)} cannot be used ({cause}); start it or correct MLFLOW_TRACKING_URI"
+            raise Unavailable(
+                f"MLflow at {without_secrets(uri)} cannot be used ({cause}); "
+                "start it or correct MLFLOW_TRACKING_URI"
             ) from None
 
     @contextmanager

@@ -1,0 +1,5 @@
+"""The Airflow DAG searchsignals_ranking. It finds its settings through SEARCHSIGNALS_CONF."""
+
+from searchsignals.scheduling import build_dag
+
+dag = build_dag("ranking")
