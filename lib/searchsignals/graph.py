@@ -117,8 +117,8 @@ JOBS: dict[str, Job] = {
         Job(
             "analyze-experiment",
             "Compare the logged A/B buckets.",
-            reads=("click_sessions",),
-            writes=(),
+            reads=("events", "click_sessions"),
+            writes=("experiments",),
             cadences=(),
         ),
     )
