@@ -1,0 +1,1 @@
+"""The engagement ranker: features, labels, propensities, training, evaluation and export."""

@@ -1,0 +1,95 @@
+"""A ranker as the mean of four members, each trained on its own share of the queries.
+
+Members need nothing from one another, so Spark runs them as ordinary tasks: there is no barrier to wait at,
+a lost worker costs one retry, and the model is the same on any cluster. Averaging them cuts the variance, and
+the queries that a member did not see calibrate the blend.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from searchsignals.ranking import forest, learners
+from searchsignals.ranking.bins import Bins
+from searchsignals.ranking.examples import FOLDS, Examples
+from searchsignals.ranking.features import Features
+from searchsignals.ranking.model import Ranker
+from searchsignals.settings.ranker import RankerSettings
+
+# From here on a quarter of the rows makes a good member, and each row is trained on once.
+_ROWS_FOR_DISJOINT_SHARES = 100_000
+_CALIBRATION_ROWS = 50_000
+_LINEAR_CELLS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Share:
+    """The rows that one member trains on, and those that it is calibrated on."""
+
+    training: Examples
+    unseen: Examples
+
+
+@dataclass(frozen=True)
+class Member:
+    """A member under one weighting, with its margins (trees, linear) on rows that it did not see."""
+
+    trees: list[forest.Tree]
+    coefficients: np.ndarray
+    margins: np.ndarray
+    label: np.ndarray
+    weight: np.ndarray
+
+
+def share_of(examples: Examples, member: int, total_rows: int, row_limit: int) -> Share:
+    """A member's part of `examples`, which are some or all of `total_rows`."""
+    is_unseen = examples.fold == member
+    is_disjoint = total_rows >= _ROWS_FOR_DISJOINT_SHARES
+    is_training = examples.fold == (member + 1) % FOLDS if is_disjoint else ~is_unseen
+    fold_rows = total_rows / FOLDS
+    training_rows = fold_rows if is_disjoint else total_rows - fold_rows
+    return Share(
+        examples.where(is_training & (examples.ticket <= row_limit / training_rows)),
+        examples.where(is_unseen & (examples.ticket <= min(row_limit, _CALIBRATION_ROWS) / fold_rows)),
+    )
+
+
+def fit_member(share: Share, member: int, bins: Bins, settings: RankerSettings) -> list[Member]:
+    """One fit for each weighting, or none if the share is empty."""
+    training, unseen = share.training.in_ticket_order(), share.unseen.in_ticket_order()
+    if not len(training):
+        return []
+    is_linear_row = training.ticket <= training.ticket.max() * _LINEAR_CELLS / training.matrix.size
+    inputs = learners.design(training.matrix[is_linear_row], bins)
+    unseen_inputs = learners.design(unseen.matrix, bins)
+    data = learners.quantise(training.matrix) if settings.model == "trees" else None
+
+    fits = []
+    for weighting in range(training.exposure.shape[1]):
+        label, weight = training.targets(weighting, settings.smoothing)
+        coefficients = learners.fit_linear(inputs, label[is_linear_row], weight[is_linear_row])
+        trees, margins = [], np.zeros((len(unseen), 2), np.float32)
+        margins[:, 1] = unseen_inputs @ coefficients
+        if data is not None:
+            booster = learners.boost(data, label, weight, seed=member)
+            trees = forest.trees_of(booster)
+            margins[:, 0] = booster.inplace_predict(unseen.matrix)
+        fits.append(Member(trees, coefficients, margins, *unseen.targets(weighting)))
+    return fits
+
+
+def combine(members: Sequence[Member], bins: Bins, features: Features) -> Ranker:
+    """The calibrated mean of the members of one weighting."""
+    unseen = (
+        np.concatenate([getattr(each, name) for each in members]) for name in ("margins", "label", "weight")
+    )
+    blend = learners.calibrate(*unseen)
+    coefficients = blend.linear * np.mean([each.coefficients for each in members], axis=0, dtype=np.float64)
+    trees = [
+        *(forest.scaled(tree, blend.trees / len(members)) for each in members for tree in each.trees),
+        *learners.linear_trees(coefficients, bins),
+        # Last, so that the running float32 sum stays small and loses the least to rounding.
+        forest.constant(blend.intercept),
+    ]
+    return Ranker(features, forest.assemble(trees, len(features.names)))

@@ -1,0 +1,78 @@
+"""The ranker's versions in MLflow's model registry, and which of them is the champion."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from searchsignals.errors import Unavailable, UserError
+from searchsignals.tracking.location import embedded_folder, tracking_uri, without_secrets
+
+MODEL_NAME = "searchsignals-ranker"
+CHAMPION = "champion"
+_ARTIFACT = "model"
+
+
+def champion(client: MlflowClient) -> ModelVersion | None:
+    try:
+        version = client.get_registered_model(MODEL_NAME).aliases.get(CHAMPION)
+    except MlflowException as error:
+        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+            return None
+        raise
+    return client.get_model_version(MODEL_NAME, version) if version else None
+
+
+def register(client: MlflowClient, run_id: str, directory: Path, tags: Mapping[str, object]) -> ModelVersion:
+    """Upload an MLflow model's folder to a run, and make it the next version."""
+    client.log_artifacts(run_id, str(directory), _ARTIFACT)
+    try:
+        client.create_registered_model(MODEL_NAME, description="Scores search results and composes the page.")
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    source = f"{client.get_run(run_id).info.artifact_uri}/{_ARTIFACT}"
+    texts = {name: without_secrets(str(value))[:5000] for name, value in tags.items()}
+    return client.create_model_version(MODEL_NAME, source, run_id, tags=texts)
+
+
+def promote(client: MlflowClient, version: ModelVersion) -> None:
+    client.set_registered_model_alias(MODEL_NAME, CHAMPION, version.version)
+
+
+@contextmanager
+def model_files(client: MlflowClient, version: ModelVersion) -> Iterator[Path]:
+    """A version's MLflow model folder, for as long as the block lasts."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            downloaded = client.download_artifacts(version.run_id, _ARTIFACT, folder)
+        except (MlflowException, OSError) as error:
+            raise UserError(
+                f"the files of {MODEL_NAME} version {version.version} cannot be fetched from "
+                f"{without_secrets(version.source)}; restore them, or move or delete the alias `{CHAMPION}` in MLflow"
+            ) from error
+        yield Path(downloaded)
+
+
+@contextmanager
+def champion_files(warehouse: str | Path) -> Iterator[Path]:
+    """The champion's folder, for a command that only reads. It creates no database where there is none."""
+    uri, folder, version = tracking_uri(warehouse), embedded_folder(warehouse), None
+    if not folder or (folder / "mlflow.db").exists():
+        try:
+            client = MlflowClient(uri, uri)
+            version = champion(client)
+        except MlflowException as error:
+            raise Unavailable(
+                f"MLflow at {without_secrets(uri)} cannot be used; start it or correct MLFLOW_TRACKING_URI"
+            ) from error
+    if not version:
+        raise UserError(
+            f"no ranker is registered at {without_secrets(uri)}; run train-ranker, or check --warehouse"
+        )
+    with model_files(client, version) as directory:
+        yield directory
