@@ -76,11 +76,12 @@ class Block:
             self.offsets,
             self.result_ids.take(self.pairs),
             self.clicked,
+            self.held_out,
             None if self.prior_appeal is None else self.prior_appeal[self.pairs],
         )
 
 
-def encode(pages: Pages, held_out: np.ndarray | None = None) -> Block:
+def encode(pages: Pages) -> Block:
     """Group pages by query, number their pairs and find the equal lists."""
     queries, results = pages.queries.dictionary_encode(), pages.result_ids.dictionary_encode()
     query_codes = queries.indices.to_numpy()
@@ -108,7 +109,7 @@ def encode(pages: Pages, held_out: np.ndarray | None = None) -> Block:
         prior_appeal=prior_appeal,
         offsets=offsets,
         lists=lists,
-        held_out=np.zeros(len(order), bool) if held_out is None else held_out[order],
+        held_out=pages.held_out[order],
         pairs=pairs,
         clicked=pages.clicked[impressions],
     )

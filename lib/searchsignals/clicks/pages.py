@@ -28,6 +28,7 @@ class Pages:
     offsets: np.ndarray
     result_ids: pa.Array
     clicked: np.ndarray
+    held_out: np.ndarray  # for each page
     prior_appeal: np.ndarray | None = None
 
     @classmethod
@@ -54,6 +55,7 @@ class Pages:
             offsets_of(lengths),
             _ids(result_ids, "result_ids"),
             flags.astype(bool),
+            np.zeros(len(lengths), bool),
             prior_appeal,
         )
 
@@ -65,6 +67,7 @@ class Pages:
             offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
             pa.concat_arrays([part.result_ids for part in parts]),
             np.concatenate([part.clicked for part in parts]),
+            np.concatenate([part.held_out for part in parts]),
             np.concatenate(priors) if priors else None,
         )
 

@@ -36,7 +36,7 @@ def sample(block: Block, through_bucket: int) -> Pages:
         count = max(len(pages) * IMPRESSIONS_PER_QUERY // impressions[query], 1)
         evenly = ((np.arange(count) + 0.5) * len(pages) / count).astype(np.int64)
         keep[pages] = False
-        keep[pages[np.argsort(_page_hashes(block, query, pages))[evenly]]] = True
+        keep[pages[np.lexsort((block.held_out[pages], _page_hashes(block, query, pages)))[evenly]]] = True
     return block.select(keep).decode()
 
 

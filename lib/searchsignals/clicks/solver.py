@@ -102,6 +102,7 @@ class Solver:
                 "result_id": block.result_ids,
                 "impressions": block.tally.impressions,
                 "clicks": block.tally.clicks,
+                "examinations": block.tally.clicks + solved.appeal_evidence.all_failures,
                 "appeal": appeal,
                 "appeal_sd": appeal_sd,
                 "relevance": relevance,
