@@ -49,6 +49,10 @@ def test_copies_from_several_sources_become_one():
     assert order([*copies[:2], post("b", 0.9, source="x")], lead_sources=["recent"]) == ["7", "b"]
 
 
+def test_a_score_that_one_copy_brings_is_kept():
+    assert answer([{"id": "a"}, post("a", 0.2)])["scores"] == {"a": 0.2}
+
+
 def test_posts_outside_the_time_range_are_left_out_with_a_reason():
     old_account = account("a", 0.1) | {"created_at": "2009-01-01"}
     result = answer(
@@ -118,8 +122,8 @@ def test_a_kind_that_outscores_the_posts_is_not_held_back():
 def test_intent_moves_the_gallery():
     candidates = [*ladder(), account("a", 0.1)]
     places = [
-        order(candidates, query).index("a") for query in (" ＮＡＳＡ ", "@someone", "unseen", "eclipse")
-    ]  # noqa: RUF001
+        order(candidates, query).index("a") for query in (" \uff2eASA ", "@someone", "unseen", "eclipse")
+    ]
     assert places == [0, 0, 2, 7]
     assert order(candidates, "nasa", use_intent=False).index("a") == 2
 
@@ -200,3 +204,37 @@ def test_a_bad_request_names_its_fault(request_text, message):
 
 def test_a_large_integer_id_is_kept_exactly():
     assert order([post(2**70 + 1, 0.1)]) == [str(2**70 + 1)]
+
+
+anything = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=1), inner, max_size=2),
+    max_leaves=3,
+) | st.sampled_from([10**400, "\ud800", "0001-01-01T00:00:00+23:00", "\u00b2", -1e308])
+
+
+@given(anything)
+def test_any_value_in_any_field_gets_a_page_or_an_error(value):
+    good = {"id": "a", "score": 0.5}
+    fields = [
+        "id",
+        "score",
+        "kind",
+        "author",
+        "media_id",
+        "source",
+        "sources",
+        "height",
+        "created_at",
+        "topic",
+    ]
+    requests = [{"candidates": [good | {name: value}, good]} for name in fields]
+    requests += [
+        {"candidates": [good], name: value} for name in ("query", "timestamp", "screen_height", "candidates")
+    ]
+    model = PageModel().with_settings(spread=["topic"], lead_sources=["top"])
+    for request in requests:
+        assert json.loads(json.dumps(model.answer(json.dumps(request)), allow_nan=False)).keys() & {
+            "page",
+            "error",
+        }

@@ -11,7 +11,7 @@ DAY_SECONDS = 86_400
 _SWIPE_DISCOUNT = 0.5
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Block:
     """One result, or a gallery of accounts side by side. `repeats` are its (field, value) pairs to spread."""
 
@@ -109,7 +109,7 @@ def single_blocks(candidates: list[Candidate], worths: list[float], settings: Pa
 def account_galleries(
     candidates: list[Candidate], worths: list[float], intent: float, size: int
 ) -> list[Block]:
-    """The gallery of the best accounts, worth more for a query with intent, and then a gallery of any others."""
+    """A gallery of the best accounts, worth more for a query with intent, and then one of any others."""
     accounts = [pair for pair in zip(candidates, worths, strict=True) if pair[0]["kind"] == "account"]
     return [
         Block(

@@ -55,5 +55,5 @@ def _from_server(uri: str) -> PageModel | None:
             return PageModel.load(directory)
     except MlflowException as error:
         raise Unavailable(
-            f"MLflow's registry cannot be read ({error.error_code}); check MLFLOW_TRACKING_URI, or give --model"
+            f"the registry cannot be read ({error.error_code}); check MLFLOW_TRACKING_URI, or give --model"
         ) from None

@@ -2,8 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
+from operator import attrgetter
 
 # Past either limit the answer is the best found, which is no worse than filling in order of density.
 MAX_TRIALS = 2_000
@@ -12,8 +13,9 @@ MAX_OPTIONS = 200
 TOLERANCE = 1e-9
 
 
-class Option(NamedTuple):
-    """Options that share one of `repeats` discount each other; those that share a `media_id` exclude each other."""
+@dataclass(slots=True)
+class Option:
+    """Options that share one of `repeats` discount each other. Only one with a `media_id` may be taken."""
 
     worth: float
     height: float
@@ -24,15 +26,15 @@ class Option(NamedTuple):
 def screen_worth(options: Sequence[Option], discount: float) -> float:
     """The sum of worths, each multiplied by `discount` for every worthier option that it repeats.
 
-    >>> screen_worth([Option(0.4, 1, ("ann",)), Option(0.5, 1, ("ann",)), Option(0.1, 1, ("bo",))], 0.5)
-    0.8
+    >>> screen_worth([Option(0.4, 1, ("ann",)), Option(0.5, 1, ("ann",)), Option(0.3, 1, ("bo",))], 0.5)
+    1.0
     """
     seen: list[Hashable] = []
     total = 0.0
-    for option in sorted(options, key=lambda option: -option.worth):
+    for option in sorted(options, key=attrgetter("worth"), reverse=True):
         total += option.worth * discount ** sum(map(seen.count, option.repeats))
         seen += option.repeats
-    return round(total, 15)
+    return total
 
 
 def densest(options: Sequence[Option], room: float, discount: float) -> list[int]:
@@ -42,69 +44,59 @@ def densest(options: Sequence[Option], room: float, discount: float) -> list[int
     [1, 2, 3]
     """
     room += TOLERANCE
-    entries = _by_density(options, room, discount)
-    heights = [0.0, *accumulate(entry.option.height for entry in entries)]
-    ceilings = [0.0, *accumulate(entry.ceiling for entry in entries)]
-    best: list[_Entry] = []
-    best_worth, trials = -1.0, 0
+    order, density, after = _by_density(options, room, discount)
+    heights = [0.0, *accumulate([options[number].height for number in order])]
+    ceilings = [0.0, *accumulate([options[number].height * density[number] for number in order])]
+    shortest = min([options[number].height for number in order], default=0)
+    best: list[int] = []
+    to_beat, trials = -1.0, 0
 
     def could_add(first: int, left: float) -> float:
-        """What the entries from `first` on would add if they could be cut to fit."""
+        """What the options from place `first` on would add, if they could be cut to fit."""
         end = bisect_right(heights, heights[first] + left) - 1
-        part = (heights[first] + left - heights[end]) * entries[end].density if end < len(entries) else 0
+        part = (heights[first] + left - heights[end]) * density[order[end]] if end < len(order) else 0
         return ceilings[end] - ceilings[first] + part
 
-    def extend(chosen: list[_Entry], worth: float, first: int, left: float) -> None:
-        nonlocal best, best_worth, trials
-        taken = {entry.number for entry in chosen}
-        repeats = {repeat for entry in chosen for repeat in entry.option.repeats}
-        media = {entry.option.media_id for entry in chosen} - {None}
-        for place in range(first, len(entries)):
-            entry = entries[place]
-            option = entry.option
-            if option.height > left or option.media_id in media:
+    def extend(chosen: list[int], worth: float, first: int, left: float) -> None:
+        nonlocal best, to_beat, trials
+        for place in range(first, len(order) if left >= shortest else 0):
+            number = order[place]
+            option = options[number]
+            if option.height > left or (number in after and after[number] not in chosen):
                 continue
-            if entry.after is not None and entry.after not in taken:
-                continue
-            if trials > MAX_TRIALS or worth + could_add(place, left) <= best_worth + TOLERANCE * best_worth:
+            if trials > MAX_TRIALS or worth + could_add(place, left) <= to_beat:
                 break
+            others = [options[other] for other in chosen]
+            if option.media_id is not None and any(other.media_id == option.media_id for other in others):
+                continue
             trials += 1
-            larger = [*chosen, entry]
-            if repeats.isdisjoint(option.repeats):
-                larger_worth = worth + option.worth
-            else:
-                larger_worth = screen_worth([each.option for each in larger], discount)
-            extend(larger, larger_worth, place + 1, left - option.height)
-        if worth > best_worth + TOLERANCE * abs(best_worth):
-            best, best_worth = chosen, worth
+            extend(
+                [*chosen, number], screen_worth([*others, option], discount), place + 1, left - option.height
+            )
+        if worth > to_beat:
+            best, to_beat = chosen, worth * (1 + TOLERANCE)
 
     extend([], 0.0, 0, room)
-    return sorted(entry.number for entry in best)
+    return sorted(best)
 
 
-class _Entry(NamedTuple):
-    density: float
-    ceiling: float
-    number: int
-    after: int | None
-    option: Option
+def _by_density(
+    options: Sequence[Option], room: float, discount: float
+) -> tuple[list[int], dict[int, float], dict[int, int]]:
+    """The options worth trying, densest first; a ceiling on each one's density; and the one it must follow.
 
-
-def _by_density(options: Sequence[Option], room: float, discount: float) -> list[_Entry]:
-    """The options worth trying, densest first, each with a ceiling on what it can add.
-
-    Of options that differ only in worth, a lesser one is never taken but `after` the one above it. That
-    removes most of the search, and tightens the ceiling by the discounts that must then apply.
+    Of options that differ only in worth, a lesser one is never taken without the one above it. That removes
+    most of the search, and lowers the ceiling by the discounts that must then apply.
     """
+    worths = [option.worth for option in options]
     alike: dict[Hashable, list[int]] = {}
-    entries = []
-    for number in sorted(range(len(options)), key=lambda number: -options[number].worth):
+    density, after = {}, {}
+    for number in sorted(range(len(options)), key=worths.__getitem__, reverse=True):
         option = options[number]
-        above = alike.setdefault(option[1:], [])
+        above = alike.setdefault((option.height, option.repeats, option.media_id), [])
         if (len(above) + 1) * option.height <= room and not (above and option.media_id is not None):
-            ceiling = option.worth * discount ** (len(above) * len(option.repeats))
-            entries.append(
-                _Entry(ceiling / option.height, ceiling, number, above[-1] if above else None, option)
-            )
+            density[number] = option.worth * discount ** (len(above) * len(option.repeats)) / option.height
+            if above:
+                after[number] = above[-1]
             above.append(number)
-    return sorted(entries, key=lambda entry: -entry.density)[:MAX_OPTIONS]
+    return sorted(density, key=density.__getitem__, reverse=True)[:MAX_OPTIONS], density, after

@@ -160,8 +160,8 @@ def warnings_for(moments: Moments, rows: list[Row]) -> list[str]:
     users = {bucket: int(moments.total(bucket, USERS)) for bucket in moments.buckets}
     if (p_value := rows[0]["sample_ratio_p_value"]) < SAMPLE_RATIO_ALARM:
         found.append(
-            f"sample ratio mismatch (p = {p_value:.1g}): users by bucket are {users}. Unless the buckets are "
-            "meant to differ in size (experiment.shares), assignment or logging is broken and so is the comparison"
+            f"sample ratio mismatch (p = {p_value:.1g}): users by bucket are {users}. Unless they are "
+            "meant to differ (experiment.shares), assignment or logging is broken, and so is the comparison"
         )
     overlaps = {
         pair: int(products[USERS, USERS]) for pair, products in moments.products.items() if pair[0] < pair[1]
@@ -169,8 +169,8 @@ def warnings_for(moments: Moments, rows: list[Row]) -> list[str]:
     if overlaps:
         a, b = max(sorted(overlaps), key=overlaps.__getitem__)
         found.append(
-            f"users appear in several buckets, such as {overlaps[a, b]:,} in both {a} and {b}. The intervals allow "
-            "for it, but one bucket's effect may carry into another"
+            f"users appear in several buckets, such as {overlaps[a, b]:,} in both {a} and {b}. "
+            "The intervals allow for it, but one bucket's effect may carry into another"
         )
     if min(users.values()) < FEW_USERS:
         found.append(f"a bucket has fewer than {FEW_USERS} users, so its intervals are rough")
@@ -189,7 +189,7 @@ def _cost_to_accounts(rows: list[Row], bucket: str) -> str | None:
         if posts.get("difference", 0) > 0 > accounts.get("difference", 0) and accounts["significant"]:
             return (
                 f"in {bucket}, the gain for posts costs accounts: {counted} per search change by "
-                f"{posts['difference']:+.3g} for posts and {accounts['difference']:+.3g} ({accounts['change']:+.1%}) "
-                "for accounts"
+                f"{posts['difference']:+.3g} for posts and {accounts['difference']:+.3g} "
+                f"({accounts['change']:+.1%}) for accounts"
             )
     return None

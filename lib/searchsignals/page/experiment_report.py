@@ -1,5 +1,7 @@
 """An experiment's rows as text, metrics and a plot."""
 
+import re
+
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -42,21 +44,18 @@ def change(row: Row) -> str:
 
 
 def tracked_metrics(rows: list[Row]) -> dict[str, float]:
-    return {
-        # MLflow reads dots and slashes in a name as a path.
-        "/".join(
-            [
-                *(
-                    part.replace("/", "_").replace(".", "_") or "_"
-                    for part in (row["bucket"], label(row).replace(",", ""))
-                ),
-                column,
-            ]
-        ): row[column]
+    """Named BUCKET/METRIC/COLUMN."""
+
+    def slug(text: str) -> str:
+        # MLflow reads the dots and slashes of a name as a path.
+        return re.sub(r"[^\w-]+", "_", text)[:80] or "_"
+
+    return {"sample_ratio_p_value": rows[0]["sample_ratio_p_value"]} | {
+        f"{slug(row['bucket'])}/{slug(label(row))}/{column}": row[column]
         for row in rows
         for column in ("value", "change", "p_value")
         if row.get(column) is not None
-    } | {"sample_ratio_p_value": rows[0]["sample_ratio_p_value"]}
+    }
 
 
 def plot(rows: list[Row]) -> Figure:

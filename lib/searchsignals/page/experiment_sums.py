@@ -63,9 +63,7 @@ def _common_kinds(searches: DataFrame) -> tuple[str, ...]:
     counts = searches.select(F.inline(names)).groupBy("is_bucket", "name").count()
     found = counts.orderBy(F.desc("is_bucket"), F.desc("count"), "name").take(MAX_BUCKETS + MAX_KINDS)
     if sum(row.is_bucket for row in found) > MAX_BUCKETS:
-        raise UserError(
-            f"the window has more than {MAX_BUCKETS} buckets; narrow it to one experiment with --start and --end"
-        )
+        raise UserError(f"the window has more than {MAX_BUCKETS} buckets; narrow it with --start and --end")
     return tuple(row.name for row in found if not row.is_bucket)[:MAX_KINDS]
 
 

@@ -12,6 +12,7 @@ from searchsignals.privacy import shareable
 
 MAX_INTENTS = 100_000
 _DEEPEST_POSITION = 100
+_POOLED_IMPRESSIONS = 50
 _SAMPLED_SEARCHES = 500
 _SAMPLE_QUERIES, _SAMPLE_CANDIDATES = 5, 40
 
@@ -35,7 +36,10 @@ def infer_intents(sessions: DataFrame, min_users: int) -> Intents:
         impressions[int(is_account), position], clicks[int(is_account), position] = count, clicked
     if not clicks[1].any():
         return Intents()
-    by_position = clicks.sum(axis=0) / np.maximum(impressions.sum(axis=0), 1)
+    # Other kinds measure a position's worth. Accounts would skew it, since rankers lift them where they are
+    # wanted, so they only stand in where little else was shown.
+    pooled = clicks.sum(axis=0) / np.maximum(impressions.sum(axis=0), 1)
+    by_position = (clicks[0] + _POOLED_IMPRESSIONS * pooled) / (impressions[0] + _POOLED_IMPRESSIONS)
     account_rate = by_position * clicks[1].sum() / (by_position @ impressions[1])
 
     expected = F.sum(F.lit(account_rate.tolist())[F.col("pos")])
@@ -53,7 +57,7 @@ def infer_intents(sessions: DataFrame, min_users: int) -> Intents:
 
 
 def sample_requests(events: DataFrame, sessions: DataFrame, min_users: int) -> list[dict[str, Any]]:
-    """Requests for the commonest of the latest queries. The candidates are what their last searches showed."""
+    """Requests for the commonest of the latest queries. Candidates are what their last searches showed."""
     latest = (
         events.where((F.col("action") == "search") & (F.size("results") > 0))
         .select("query", "timestamp", "search_id", "results")

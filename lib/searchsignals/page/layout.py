@@ -41,8 +41,8 @@ class Layout:
 
     def without(self, blocks: list[Block]) -> list[Block]:
         """Those of `blocks` that are not yet placed."""
-        placed = {id(block) for block, _ in self.placed}
-        return [block for block in blocks if id(block) not in placed]
+        placed = {block for block, _ in self.placed}
+        return [block for block in blocks if block not in placed]
 
 
 def place_lead(layout: Layout, blocks: list[Block], notes: dict[str, str]) -> None:
@@ -52,7 +52,7 @@ def place_lead(layout: Layout, blocks: list[Block], notes: dict[str, str]) -> No
     """
     settings = layout.settings
     pool = [block for block in blocks if _may_lead(block, settings.lead_sources)]
-    shared = _shared(pool)
+    option_of = _options(pool, layout.screen_height)
     posts = others = 0
     while posts < settings.lead_posts:
         pool = [
@@ -62,10 +62,12 @@ def place_lead(layout: Layout, blocks: list[Block], notes: dict[str, str]) -> No
         ]
         if not pool:
             break
-        screen = _next_screen(layout, pool, shared) if settings.density else [max(pool, key=layout.priority)]
+        screen = (
+            _next_screen(layout, pool, option_of) if settings.density else [max(pool, key=layout.priority)]
+        )
         while screen and posts < settings.lead_posts:
             block = max(screen, key=layout.priority)
-            screen = [other for other in screen if other is not block]
+            screen.remove(block)
             repeated = "".join(
                 f", discounted for a repeated {name}"
                 for name, value in block.repeats
@@ -87,27 +89,32 @@ def _may_lead(block: Block, sources: tuple[str, ...]) -> bool:
     )
 
 
-def _shared(blocks: list[Block]) -> set[Hashable]:
-    """The authors, media and so on that occur more than once. The knapsack is quicker without the others."""
+def _options(blocks: list[Block], screen_height: float) -> dict[Block, Option]:
+    """Blocks as the knapsack takes them. One that is taller than a screen counts as a screen.
+
+    An author or medium that occurs only once is dropped. More options are then alike, which is quicker.
+    """
     counts = Counter([key for block in blocks for key in (block.media_id, *block.repeats)])
-    return {key for key, count in counts.items() if count > 1}
-
-
-def _next_screen(layout: Layout, pool: list[Block], shared: set[Hashable]) -> list[Block]:
-    """The best blocks for the room down to the next fold at which any fits. A taller block counts as a screen."""
-    screen = layout.screen_height
-    options = [
-        Option(
-            layout.worth(block),
-            min(block.height, screen),
-            tuple([repeat for repeat in block.repeats if repeat in shared]),
-            block.media_id if block.media_id in shared else None,
+    return {
+        block: Option(
+            block.worth,
+            min(block.height, screen_height),
+            tuple([repeat for repeat in block.repeats if counts[repeat] > 1]),
+            block.media_id if counts[block.media_id] > 1 else None,
         )
-        for block in pool
-    ]
-    room = screen - layout.height % screen
-    if room + TOLERANCE < min(option.height for option in options):
-        room += screen
+        for block in blocks
+    }
+
+
+def _next_screen(layout: Layout, pool: list[Block], option_of: dict[Block, Option]) -> list[Block]:
+    """The best blocks for the room down to the next fold at which any fits."""
+    options = [option_of[block] for block in pool]
+    for block, option in zip(pool, options, strict=True):
+        if option.repeats:
+            option.worth = layout.worth(block)
+    room = layout.screen_height - layout.height % layout.screen_height
+    if all(option.height > room + TOLERANCE for option in options):
+        room += layout.screen_height
     return [pool[number] for number in densest(options, room, layout.settings.repeat_discount)]
 
 

@@ -23,7 +23,7 @@ _FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class _StoredRanker:
-    """Loads on first use. Importing XGBoost takes seconds, which candidates with their own scores need not pay."""
+    """Loads on first use. Importing XGBoost takes seconds, which requests with scores need not wait."""
 
     directory: Path
 
@@ -66,7 +66,7 @@ class PageModel:
         intent, basis = self.intents.of(checked.query) if settings.use_intent else (1.0, "switched off")
         singles = blocks.single_blocks(current, worths, settings)
         galleries = blocks.account_galleries(current, worths, intent, settings.gallery_size)
-        gallery_reason = f"accounts gallery, intent {intent:.2f} ({basis})"
+        gallery_reason = f"intent {intent:.2f} for accounts ({basis})"
 
         page = layout.Layout(settings, checked.screen_height or settings.screen_height)
         layout.place_lead(page, galleries[:1] + singles, {"account": gallery_reason})
@@ -96,18 +96,26 @@ class PageModel:
         return replace(self, settings=PageSettings(**self.settings.model_dump() | changes))
 
     def _score(self, request: Request) -> None:
-        unscored = [candidate for candidate in request.candidates if candidate.get("score") is None]
-        if not unscored:
-            return
-        if self.ranker is None:
+        """Fill in the missing scores. One that any copy of a candidate brings is kept."""
+        candidates = request.candidates
+        own = {
+            candidate["id"]: score
+            for candidate in candidates
+            if (score := candidate.get("score")) is not None
+        }
+        unscored = next((candidate["id"] for candidate in candidates if candidate["id"] not in own), None)
+        if unscored is None:
+            scores = [own[candidate["id"]] for candidate in candidates]
+        elif self.ranker is None:
             raise UserError(
-                f"candidate {unscored[0]['id']!r:.60} has no score and there is no trained ranker; "
-                "give every candidate a score, or run train-ranker"
+                f"candidate {unscored!r:.60} has no score and there is no trained ranker; "
+                "give every candidate a score, check --warehouse, or run train-ranker"
             )
-        scores = self.ranker.score(request.candidates, request.timestamp).tolist()
-        for candidate, score in zip(request.candidates, scores, strict=True):
+        else:
+            scores = self.ranker.score(candidates, request.timestamp).tolist()
+        for candidate, score in zip(candidates, scores, strict=True):
             if candidate.get("score") is None:
-                candidate["score"] = score
+                candidate["score"] = own.get(candidate["id"], score)
 
     def save(self, directory: Path | str) -> None:
         directory = Path(directory)
@@ -132,15 +140,17 @@ class PageModel:
         directory = Path(directory)
         try:
             stored = json.loads((directory / "page.json").read_bytes())
-        except (OSError, ValueError) as error:
+            if stored["format_version"] > _FORMAT_VERSION:
+                raise UserError(f"{directory} was saved by a later release; upgrade searchsignals")
+            parts = Intents(stored["intents"]), PageSettings(**stored["settings"]), stored["timezone"]
+            on_disk = _StoredRanker(directory / "ranker") if stored["has_ranker"] else None
+        except UserError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
             raise UserError(
-                f"{directory} holds no readable page model ({error}); name a model's folder"
-            ) from None
-        if stored["format_version"] > _FORMAT_VERSION:
-            raise UserError(f"{directory} was saved by a later release; upgrade searchsignals")
-        on_disk = _StoredRanker(directory / "ranker")
-        ranker = (on_disk if lazily else on_disk.loaded) if stored["has_ranker"] else None
-        return cls(ranker, Intents(stored["intents"]), PageSettings(**stored["settings"]), stored["timezone"])
+                f"{directory} holds no readable page model; name a saved model's folder"
+            ) from error
+        return cls(on_disk.loaded if on_disk and not lazily else on_disk, *parts)
 
 
 def _rows(page: layout.Layout, gallery_end: int) -> list[dict[str, Any]]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def save_model(directory: Path, ranker: "Ranker", job: "JobRun", window: Window) -> None:
-    """Save the ranker, the window's intents and the page settings as one MLflow model, and log sample pages."""
+    """Save the ranker, the window's intents and the page settings as one MLflow model. Log sample pages."""
     settings = job.settings
     sessions = job.warehouse.read(job.spark, CLICK_SESSIONS, window).where("not is_bot")
     intents = infer_intents(sessions, settings.min_users)

@@ -14,7 +14,7 @@ _REQUIREMENTS = ("mlflow", "numpy", "pydantic", "tzdata", "xgboost-cpu")
 
 
 def save_mlflow_model(model: PageModel, directory: Path) -> None:
-    """Write the model to a new or empty folder, which `mlflow models serve` and `PageModel.load` both read."""
+    """Write the model to a new or empty folder, for `mlflow models serve` and `PageModel.load` alike."""
     import mlflow.pyfunc
 
     from searchsignals.bundle import write_zip

@@ -58,8 +58,8 @@ def side_by_side(model: PageModel, requests: Iterable[Mapping[str, Any]]) -> str
         sections.append(f'<h2>{escape(checked.query)}</h2><div class="pair">{"".join(sides)}</div>')
     return (
         f'<!doctype html><meta charset="utf-8"><title>Pages side by side</title><style>{_STYLE}</style>'
-        '<div class="pages"><p>Results are drawn to height, with their scores. Dashes mark the end of a screen, '
-        f"and its density is the sum of the scores on it.</p>{''.join(sections)}</div>"
+        '<div class="pages"><p>Results are drawn to height, with their scores. Dashes end a screen, '
+        f"whose density is the sum of the scores on it.</p>{''.join(sections)}</div>"
     )
 
 
@@ -72,9 +72,8 @@ def _side(title: str, page: list[dict[str, Any]], request: Request, screen_heigh
     for (top, height), rows in groupby(page, key=lambda row: (row["top"], row["height"])):
         if top < screens * screen_height:
             cards = "".join(_card(row, candidates[row["id"]], request.timestamp) for row in rows)
-            parts.append(
-                f'<div class="block" style="top:{top * unit:.1f}px;height:{height * unit:.1f}px">{cards}</div>'
-            )
+            style = f"top:{top * unit:.1f}px;height:{height * unit:.1f}px"
+            parts.append(f'<div class="block" style="{style}">{cards}</div>')
     parts += [
         f'<div class="fold" style="top:{screen * _SCREEN_PIXELS}px;height:{_SCREEN_PIXELS}px">'
         f"density<br><b>{density:.2f}</b></div>"

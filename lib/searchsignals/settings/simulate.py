@@ -29,8 +29,8 @@ class SimulateSettings(Section):
     buckets: dict[str, Share] = Field(
         {"control": 0.3, "treatment": 0.7},
         min_length=1,
-        description="Equal A/B buckets, each with how far its ranker leans from recency (0) to popularity and "
-        "text match (1). Equal values give an A/A test",
+        description="Equal A/B buckets, each with how far its ranker leans from recency (0) to popularity "
+        "and text match (1). Equal values give an A/A test",
     )
     ranker_noise: float = Field(
         0.7, ge=0, description="Noise added to the logging ranker's scores, whose own spread is about 1"

@@ -48,13 +48,13 @@ def sample_pages(searches: int, queries: int = 2_000, **settings: Any) -> Pages:
     """
     chosen = SimulateSettings(**settings)
     rng = np.random.default_rng(chosen.seed)
-    return serve(rng, chosen, *steady_searches(rng, chosen, searches, queries))
+    return serve(rng, chosen, *_steady_searches(rng, chosen, searches, queries))
 
 
-def steady_searches(
+def _steady_searches(
     rng: np.random.Generator, settings: SimulateSettings, searches: int, queries: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The query, time and user of searches at a constant rate: Zipf queries, and some users far more active."""
+    """The query, time and user of searches at a constant rate, with Zipf queries and unequal users."""
     popularity = 1 / np.arange(1, queries + 1)
     activity = rng.lognormal(size=searches // 5 + 1)
     elapsed_ms = np.sort(rng.integers(int(settings.days * 24 * HOUR_MS), size=searches))

@@ -15,7 +15,7 @@ Page = Sequence[Mapping[str, Any]]
 
 @dataclass(frozen=True)
 class Prospects:
-    """What a page offers. `middle` is each result's depth, and `appeal` already allows for tiring and swiping."""
+    """What a page offers. `middle` is each result's depth, and `appeal` allows for tiring and swiping."""
 
     middle: np.ndarray
     appeal: np.ndarray
@@ -62,7 +62,7 @@ class Scroller:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Clicks and engagements, shaped (visits, results).
 
-        `habit` is a standard normal for each visit that stays with its user. It is half of the span's variance.
+        `habit` is a standard normal for each visit that stays with its user. It makes half the variance.
         """
         span = self.median_span * np.exp(
             self.span_spread * (habit + rng.standard_normal(len(habit))) / np.sqrt(2)

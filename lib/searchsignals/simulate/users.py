@@ -40,7 +40,7 @@ def browse(
 
 
 def examination(appeal: np.ndarray, relevance: np.ndarray, users: UserModel) -> np.ndarray:
-    """The exact P(examined) of each result, for pages in any order. Times both arguments, it is P(engaged)."""
+    """The exact P(examined) of each result, for pages in any order. Times both arrays, it is P(engaged)."""
     after_skip, after_irrelevant, after_relevant = CONTINUATION
     goes_on = (1 - appeal) * after_skip + appeal * (
         (1 - relevance) * after_irrelevant + relevance * after_relevant

@@ -17,7 +17,7 @@ POST, ACCOUNT, NEWS = range(3)
 MEDIA = (None, "image", "video")
 FEATURES = ("text_score", "likes", "followers", "length")
 
-# An id is query * SLOTS + slot. A post's slot counts the query's posts since 1970; accounts take the first few.
+# An id is query * SLOTS + slot. A post's slot counts the query's posts since 1970; accounts take the first.
 SLOTS = 2**24
 _ACCOUNT_SLOTS = 8
 _AUTHORS_PER_QUERY = 24
@@ -163,7 +163,7 @@ class World:
         )
 
     def _normals(self, keys: np.ndarray, stream: int) -> np.ndarray:
-        """Four independent standard normals for each key, along a new first axis, from one SplitMix64 hash."""
+        """Four independent standard normals for each key, on a new first axis, from a SplitMix64 hash."""
         offset = (self.seed * 8 + stream + 1) * 0xD1342543DE82EF95 % 2**64
         bits = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(offset)
         bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
