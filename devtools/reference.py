@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from typer.main import get_command
 
 from searchsignals.cli import app
-from searchsignals.graph import JOBS
+from searchsignals.graph import JOBS, Job
 from searchsignals.settings.loading import fields
 from searchsignals.tables import TABLES
 
@@ -42,14 +42,8 @@ def _code(names: Iterable[str]) -> str:
 
 def _commands() -> Iterator[str]:
     yield "\n## Jobs"
-    yield from _table(
-        ["Command", "Script", "Does", "Reads", "Writes", "DAGs", "Look-back in a DAG"],
-        (
-            [f"`{job.name}`", f"`jobs/{job.identifier}.py`", job.summary, _code(job.reads), _code(job.writes)]
-            + [", ".join(job.cadences), f"{job.lookback.days} days" if job.lookback else ""]
-            for job in JOBS.values()
-        ),
-    )
+    header = ["Command", "Script", "Does", "Reads", "Writes", "DAGs", "Look-back in a DAG"]
+    yield from _table(header, map(_job_row, JOBS.values()))
     yield "\n## Other commands"
     for name, command in _leaves(get_command(app)):
         if name not in JOBS:
@@ -57,6 +51,12 @@ def _commands() -> Iterator[str]:
             own = [one for one in command.params if one.opts[0] not in _SHARED_OPTIONS]
             rows = [[f"`{_usage(one)}`", one.help or ""] for one in own]
             yield from _table(["Option", "Meaning"], rows) if rows else ()
+
+
+def _job_row(job: Job) -> list[str]:
+    names = [f"`{job.name}`", f"`jobs/{job.identifier}.py`"]
+    schedule = [", ".join(job.cadences), f"{job.lookback.days} days" if job.lookback else ""]
+    return [*names, job.summary, _code(job.reads), _code(job.writes), *schedule]
 
 
 def _usage(option: Any) -> str:
@@ -104,7 +104,7 @@ def _settings() -> Iterator[str]:
 
 
 def _default_toml() -> Iterator[str]:
-    yield "# Every setting at its default. Copy this file, uncomment what you change, and name it with --conf."
+    yield "# Every setting at its default. Copy it, uncomment what you change, and give it to --conf."
     for section, members in _sections():
         if "NAME" not in section:
             yield from [f"\n[{section}]"] if section else ()

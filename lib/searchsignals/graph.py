@@ -79,7 +79,7 @@ JOBS: dict[str, Job] = {
         Job(
             "fit-forecast",
             "Fit the forecasters of query counts, walking forward.",
-            reads=("query_counts",),
+            reads=("events", "query_counts"),
             writes=("forecasters",),
             cadences=("ranking",),
         ),
@@ -93,8 +93,8 @@ JOBS: dict[str, Job] = {
         Job(
             "backtest-trends",
             "Compare the trend scorers on past days.",
-            reads=("query_counts", "forecasters"),
-            writes=(),
+            reads=("events", "query_counts", "forecasters"),
+            writes=("trend_backtest", "trend_events"),
             cadences=("ranking",),
             lookback=timedelta(days=7),
         ),

@@ -1,6 +1,7 @@
-"""Keeping users' text as text, wherever it is shown."""
+"""Users' text: one spelling for a query, and text that stays text wherever it is shown."""
 
 import re
+import unicodedata
 
 
 def printable(text: str) -> str:
@@ -11,3 +12,8 @@ def printable(text: str) -> str:
 def spreadsheet_safe(text: str) -> str:
     """With an apostrophe before a start that a spreadsheet would run as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def normalise_query(text: str) -> str:
+    """Unicode NFKC, lower case and single spaces. Punctuation stays."""
+    return " ".join(unicodedata.normalize("NFKC", text).lower().split())

@@ -1,12 +1,21 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
-import importlib
-import importlib.util
 import sys
 
 from typer import Typer
 
-from searchsignals.cli import bundle, demo, jobs, show, ui
+from searchsignals.cli import (
+    bundle,
+    demo,
+    export_judgments,
+    export_ranker,
+    jobs,
+    rank,
+    show,
+    simulate,
+    ui,
+    watch,
+)
 from searchsignals.errors import Skipped, Unavailable, UserError
 from searchsignals.graph import JOBS
 from searchsignals.text import printable
@@ -29,13 +38,10 @@ app.command("demo")(demo.command)
 app.command("run")(jobs.run)
 for job in JOBS.values():
     app.command(job.name, help=job.summary)(jobs.job_command(job))
-app.command("show")(show.command)
-app.command("ui")(ui.command)
-app.command("bundle")(bundle.command)
-for name in ("simulate", "watch", "rank", "export_judgments", "export_ranker"):
-    if importlib.util.find_spec(f"searchsignals.cli.{name}"):
-        module = importlib.import_module(f"searchsignals.cli.{name}")
-        (export if name.startswith("export") else app).command(name.removeprefix("export_"))(module.command)
+for module in (watch, show, rank, ui, simulate, bundle):
+    app.command(module.__name__.rpartition(".")[2])(module.command)
+export.command("judgments")(export_judgments.command)
+export.command("ranker")(export_ranker.command)
 app.add_typer(export, name="export")
 
 

@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 from searchsignals.errors import UserError
 from searchsignals.settings import Settings
 
-PATH_SETTINGS = ("logs", "warehouse", "ranker.judgments", "airflow.spark_properties")
+PATH_SETTINGS = ("logs", "warehouse", "trends.known_events", "ranker.judgments", "airflow.spark_properties")
 
 
 def load_settings(

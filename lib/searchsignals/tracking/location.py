@@ -8,6 +8,8 @@ from searchsignals.errors import UserError
 from searchsignals.warehouse.stores import local_path
 
 EXPERIMENT = "searchsignals"
+MODEL_NAME = "searchsignals-ranker"
+CHAMPION = "champion"
 
 
 def embedded_folder(warehouse: str | Path) -> Path | None:
