@@ -58,11 +58,11 @@ def traffic(
     start: datetime,
     days: float,
     searches_per_minute: float,
-    mix: Mix = Mix(),  # noqa: B008 (frozen)
+    mix: Mix = Mix(),
     users: int | None = None,
     timezone: str = "UTC",
 ) -> Traffic:
-    """Draw about `searches_per_minute` for `days` from `start`. By default a user searches four times a day."""
+    """Draw about `searches_per_minute` for `days` from `start`. By default a user makes four a day."""
     clock = pd.date_range(start, periods=max(1, round(days * 1440)), freq="min").tz_convert(timezone)
     cycle = _cycle(rng, clock, mix.night_level)
     everyday_rate = searches_per_minute * (1 - mix.burst_share - HABIT_SHARE) * cycle

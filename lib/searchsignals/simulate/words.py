@@ -8,26 +8,30 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 TOPICS = _words(
-    """weather, football, recipes, election, movies, jazz, bitcoin, flights, gardening, tennis, coffee, chess,
-    podcasts, hiking, museums, basketball, cameras, yoga, jobs, concerts, cycling, pizza, astronomy, sneakers,
-    novels, trains, cricket, guitars, anime, camping, mortgages, sushi, theatre, puppies, robots, surfing,
-    history, baking, comics, marathon, laptops, poetry, skiing, fashion, volcanoes, opera, rugby, pottery,
-    dinosaurs, beaches, c++, c#, #caturday, café, tattoos, sailing, karaoke, origami, fishing, ballet"""
+    """weather, football, recipes, election, movies, jazz, bitcoin, flights, gardening, tennis, coffee,
+    chess, podcasts, hiking, museums, basketball, cameras, yoga, jobs, concerts, cycling, pizza, astronomy,
+    sneakers, novels, trains, cricket, guitars, anime, camping, mortgages, sushi, theatre, puppies, robots,
+    surfing, history, baking, comics, marathon, laptops, poetry, skiing, fashion, volcanoes, opera, rugby,
+    pottery, dinosaurs, beaches, c++, c#, #caturday, café, tattoos, sailing, karaoke, origami, fishing,
+    ballet"""
 )
 ANGLES = _words(
-    """news, today, near me, tips, videos, photos, reviews, for beginners, live, deals, ideas, history, guide,
-    forum, rankings, this weekend, explained, facts, schedule, prices, for kids, online, map, quiz, trends,
-    courses, clubs, events, memes, blog, tickets, results, basics, gifts, awards, stories, apps, books"""
+    """news, today, near me, tips, videos, photos, reviews, for beginners, live, deals, ideas, history,
+    guide, forum, rankings, this weekend, explained, facts, schedule, prices, for kids, online, map, quiz,
+    trends, courses, clubs, events, memes, blog, tickets, results, basics, gifts, awards, stories, apps,
+    books"""
 )
 PLACES = _words(
-    """lisbon, oslo, nairobi, osaka, denver, lima, dublin, seoul, cairo, perth, quebec, naples, austin, mumbai,
-    krakow, bogotá, hanoi, glasgow, accra, zürich, seattle, manila, porto, tunis, boston, jakarta, lyon, quito,
-    auckland, tallinn, chicago, dakar, valencia, taipei, calgary, athens, recife, bergen, kyoto, istanbul"""
+    """lisbon, oslo, nairobi, osaka, denver, lima, dublin, seoul, cairo, perth, quebec, naples, austin,
+    mumbai, krakow, bogotá, hanoi, glasgow, accra, zürich, seattle, manila, porto, tunis, boston, jakarta,
+    lyon, quito, auckland, tallinn, chicago, dakar, valencia, taipei, calgary, athens, recife, bergen,
+    kyoto, istanbul"""
 )
 HAPPENINGS = _words(
     """earthquake, blackout, derby, snowstorm, eclipse, strike, parade, flood, festival, wildfire, verdict,
     meteor, heatwave, protest, premiere, cup final, summit, aurora, fireworks, recount, hailstorm, air show,
-    bridge closure, whale sighting, rocket launch, art heist, metro delays, mayor resigns, panda cub, regatta"""
+    bridge closure, whale sighting, rocket launch, art heist, metro delays, mayor resigns, panda cub,
+    regatta"""
 )
 HABITS = _words(
     """morning traffic, lunch menu, daily crossword, evening news, lottery numbers, market open, horoscope,

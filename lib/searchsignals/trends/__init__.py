@@ -1,0 +1,1 @@
+"""Trend detection: forecasts of query counts, lists of trending queries, and their backtest."""
