@@ -56,7 +56,7 @@ JOBS: dict[str, Job] = {
             "ingest",
             "Read new log lines into events, and bad ones into rejects.",
             reads=(),
-            writes=("events", "rejects"),
+            writes=("events", "duplicates", "rejects"),
             cadences=("trends", "ranking"),
             reads_logs=True,
         ),

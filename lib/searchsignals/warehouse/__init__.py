@@ -44,13 +44,15 @@ class Warehouse(Reader):
         before: timedelta = timedelta(),
         after: timedelta = timedelta(),
         recipe: str = "",
+        unit: timedelta = timedelta.resolution,
     ) -> Backlog:
         """What of `table` to build: the new part of the window, and what late data touched anywhere.
 
-        A row of `source` bears on rows from `before` it to `after` it. `recipe` stands for the settings that
-        shape the table: when it changes, all that was built is built again.
+        A row of `source` bears on rows from `before` it to `after` it, in whole `unit`s. `recipe` stands for
+        the settings that shape the table: when it changes, all that was built is built again.
         """
-        return find_backlog(self.header(table)["built"], self.header(source), window, before, after, recipe)
+        built, source_header = self.header(table)["built"], self.header(source)
+        return find_backlog(built, source_header, window, before, after, recipe, unit)
 
     @contextmanager
     def writer(self, job: str) -> Iterator[None]:

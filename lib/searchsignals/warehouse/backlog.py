@@ -15,6 +15,11 @@ class Backlog:
     spans: list[Window]
     built: dict[str, Any]
 
+    @property
+    def covered(self) -> list[Window]:
+        """All the times that the table answers for, once these spans are built."""
+        return [Window.parse(*span) for span in self.built.get("covered", [])]
+
     def __bool__(self) -> bool:
         return bool(self.spans)
 
@@ -26,16 +31,18 @@ def find_backlog(
     before: timedelta,
     after: timedelta,
     recipe: str,
+    unit: timedelta,
 ) -> Backlog:
     """The part of the window never built, and whatever was built from data that has changed since."""
-    reach = {
-        span_of(name).widen(before, after): version for name, version in source_header["changed"].items()
-    }
+    reach: dict[Window, int] = {}
+    for name, version in source_header["changed"].items():
+        span = span_of(name).widen(before, after).align(unit)
+        reach[span] = max(version, reach.get(span, 0))
     if not reach:
         return Backlog([], built)
     held = Window(min(span.low for span in reach), max(span.high for span in reach))
     window = Window(window.low, window.end or held.end)
-    covered = [Window.parse(*span) for span in built.get("covered", [])]
+    covered = Backlog([], built).covered
     touched = [span for span, version in reach.items() if version > built.get("seen", 0)]
     if built.get("recipe") != recipe:
         touched = list(reach)

@@ -7,6 +7,7 @@ import time
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,16 @@ from searchsignals.window import ALL, subtract
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
+
+
+@dataclass(frozen=True)
+class StagedFile:
+    """A Parquet file that a task wrote below `Commit.staging`, and where it belongs."""
+
+    table: Table
+    partition: str
+    path: str
+    rows: int
 
 
 class Commit:
@@ -81,6 +92,28 @@ class Commit:
             for file in list_files(self._store, f"{folder}/{partition}"):
                 self._moves.append((file.path, f"{table.name}/{partition}/{file.name}"))
         return count
+
+    def adopt(
+        self, table: Table, files: Iterable[StagedFile], dropped: Iterable[str], done: Backlog | None = None
+    ) -> None:
+        """Add files that tasks wrote, and remove the files named in `dropped`."""
+        filled = set()
+        for file in files:
+            filled.add(file.partition)
+            self.rows_written[table.name] += file.rows
+            self._moves.append((file.path, f"{table.name}/{file.partition}/{file.path.rpartition('/')[2]}"))
+        by_folder = defaultdict(set)
+        for path in dropped:
+            by_folder[path.rpartition("/")[0]].add(path)
+        for folder, paths in by_folder.items():
+            partition = folder.removeprefix(f"{table.name}/")
+            self._changed[table].add(partition)
+            emptied = partition not in filled and paths >= {f.path for f in list_files(self._store, folder)}
+            self._moves += [(None, path) for path in ([folder] if emptied else sorted(paths))]
+        if filled:
+            self._changed[table] |= filled
+        if done is not None:
+            self._headers[table]["built"] = done.built
 
     def remember(self, table: Table, state: dict[str, Any]) -> None:
         """Keep a job's own JSON notes with a table, for `Warehouse.state`."""

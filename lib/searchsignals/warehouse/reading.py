@@ -61,6 +61,10 @@ def list_files(store: Store, folder: str) -> list[Entry]:
     return sorted(found, key=lambda entry: entry.path)
 
 
+def partition_of(file: Entry) -> str:
+    return file.path.partition("/")[2].rpartition("/")[0]
+
+
 class Reader:
     """The reading half of a warehouse.
 
@@ -157,8 +161,7 @@ class Reader:
 def _cuts_a_partition(table: Table, files: list[Entry], spans: list[Window]) -> bool:
     if table.partitioning == "fit":
         return spans != [ALL]
-    folders = {file.path.removeprefix(f"{table.name}/").rpartition("/")[0] for file in files}
-    return bool(subtract(map(layout.span_of, folders), spans))
+    return bool(subtract(map(layout.span_of, set(map(partition_of, files))), spans))
 
 
 def _decode(table: Table, data: bytes, spans: list[Window], columns: Sequence[str] | None) -> pa.Table:

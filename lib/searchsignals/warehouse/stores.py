@@ -41,6 +41,9 @@ class Store(Protocol):
     def uri(self, path: str) -> str:
         """The path as Spark takes it."""
 
+    def direct(self) -> tuple[fs.FileSystem, str]:
+        """Arrow's handle on the same storage, which a Python task can use, and the root's path there."""
+
     def exists(self, path: str) -> bool: ...
 
     def list(self, path: str) -> list[Entry]:
@@ -84,6 +87,9 @@ class LocalStore:
 
     def uri(self, path: str) -> str:
         return f"file://{self.root / path}"
+
+    def direct(self) -> tuple[fs.FileSystem, str]:
+        return self._files, str(self.root)
 
     def exists(self, path: str) -> bool:
         return self._type(path) != fs.FileType.NotFound
@@ -140,6 +146,20 @@ class HadoopStore:
 
     def uri(self, path: str) -> str:
         return f"{self._root}/{path}"
+
+    def direct(self) -> tuple[fs.FileSystem, str]:
+        # Arrow knows neither a viewfs mount table nor the name s3a.
+        target = self._files.resolvePath(self._path("")).toUri()
+        scheme, path = target.getScheme(), target.getPath().rstrip("/")
+        try:
+            address = f"{'s3' if scheme == 's3a' else scheme}://{target.getAuthority() or ''}/"
+            files, bucket = fs.FileSystem.from_uri(address)
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"Arrow cannot open {scheme}:// locations ({error}); use a mounted folder, "
+                "or hdfs:// with libhdfs installed on the driver and the executors"
+            ) from None
+        return files, bucket.rstrip("/") + path
 
     def exists(self, path: str) -> bool:
         return self._files.exists(self._path(path))

@@ -1,0 +1,19 @@
+"""Read new log lines into events, and bad ones into rejects."""
+
+from searchsignals.cli import submit
+from searchsignals.logs.ingest import ingest
+from searchsignals.runner import JobRun
+
+
+def run(job: JobRun) -> None:
+    with job.step("read logs"):
+        audit = ingest(job.spark, job.warehouse, job.settings)
+    job.rows_read("logs", audit.lines)
+    job.tracker.metrics(audit.metrics())
+    headline, *details = audit.sentences()
+    job.say(headline, headline=True)
+    job.say("\n".join(details))
+
+
+if __name__ == "__main__":
+    submit("ingest")

@@ -1,0 +1,1 @@
+"""From log files to events, query counts and click sessions."""

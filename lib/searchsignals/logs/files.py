@@ -1,0 +1,135 @@
+"""Which bytes of which log files are new."""
+
+import posixpath
+import zlib
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from pyarrow.fs import FileInfo, FileSelector, FileSystem
+
+from searchsignals.errors import UserError
+
+_SAMPLE_BYTES = 4096
+_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_NOT_LOGS = ("_current", "scribe_stats", ".tmp", ".crc", "._COPYING_")
+# Text shrinks about this much, which matters only for balancing tasks.
+_COMPRESSION_RATIO = 8
+
+
+class Mark(NamedTuple):
+    """What the warehouse remembers of a file: enough to tell growth from a rewrite, and to know a copy."""
+
+    size: int
+    modified_ns: int
+    head_crc: int
+    tail_crc: int
+    offset: int
+
+
+@dataclass(frozen=True)
+class LogFile:
+    """A file with unread bytes, from `mark.offset` on.
+
+    A `replay` was rewritten or begins like another file, as after a rotation, so it may repeat lines.
+    """
+
+    path: str
+    mark: Mark
+    codec: str | None
+    seekable: bool
+    replay: bool
+    first_seen: bool
+
+
+@dataclass(frozen=True)
+class Split:
+    """The lines of a file that begin at or after `start` and before `stop`; None is the end of the file."""
+
+    number: int
+    file: LogFile
+    start: int
+    stop: int | None
+
+    @property
+    def weight(self) -> int:
+        size = (self.stop or self.file.mark.size) - self.start
+        return size * _COMPRESSION_RATIO if self.file.codec else size
+
+
+def list_logs(fs: FileSystem, root: str, exclude: str) -> tuple[list[FileInfo], int]:
+    """The log files at or under `root` and not under `exclude`, and the number of other files."""
+    info = fs.get_file_info(root)
+    if info.is_file:
+        return [info], 0
+    found = [
+        file
+        for file in fs.get_file_info(FileSelector(root, recursive=True))
+        if file.is_file and not file.path.startswith(f"{exclude}/")
+    ]
+    logs = [file for file in found if _is_log(posixpath.relpath(file.path, root))]
+    return sorted(logs, key=lambda file: file.path), len(found) - len(logs)
+
+
+def _is_log(relative_path: str) -> bool:
+    hidden = any(part.startswith((".", "_")) for part in relative_path.split("/"))
+    return not hidden and not relative_path.endswith(_NOT_LOGS)
+
+
+def unread_files(
+    fs: FileSystem, listed: list[FileInfo], ledger: Mapping[str, Mark], resumable: bool
+) -> list[LogFile]:
+    """The files that are not wholly read. Only those that changed, or end in a waiting line, are opened."""
+
+    def is_read(info: FileInfo) -> bool:
+        mark = ledger.get(info.path)
+        return mark is not None and mark[:2] == (info.size, info.mtime_ns or 0) and mark.offset >= mark.size
+
+    changed = [info for info in listed if info.size and not is_read(info)]
+    heads: dict[int, set[int]] = {}
+    for mark in ledger.values():
+        heads.setdefault(min(mark.size, _SAMPLE_BYTES), set()).add(mark.head_crc)
+    files = []
+    with ThreadPoolExecutor(16) as pool:
+        for file, head in pool.map(
+            lambda info: _inspect(fs, info, ledger.get(info.path), resumable), changed
+        ):
+            if file.first_seen and any(zlib.crc32(head[:size]) in crcs for size, crcs in heads.items()):
+                file = replace(file, replay=True)
+            heads.setdefault(len(head), set()).add(file.mark.head_crc)
+            files.append(file)
+    return files
+
+
+def _inspect(fs: FileSystem, info: FileInfo, old: Mark | None, resumable: bool) -> tuple[LogFile, bytes]:
+    try:
+        with fs.open_input_file(info.path) as file:
+
+            def ends(size: int) -> tuple[int, int]:
+                sample = min(size, _SAMPLE_BYTES)
+                return zlib.crc32(head[:sample]), zlib.crc32(file.read_at(sample, size - sample))
+
+            head = file.read_at(min(info.size, _SAMPLE_BYTES), 0)
+            mark = Mark(info.size, info.mtime_ns or 0, *ends(info.size), offset=0)
+            intact = old is not None and old.size <= info.size and ends(old.size) == old[2:4]
+    except OSError as error:
+        raise UserError(f"cannot read {info.path} ({error}); make it readable or move it away") from None
+    codec = next((name for magic, name in _CODECS.items() if head.startswith(magic)), None)
+    seekable = resumable and codec is None
+    if old and intact and (seekable or old.size == info.size):
+        return LogFile(info.path, mark._replace(offset=old.offset), codec, seekable, False, False), head
+    return LogFile(info.path, mark, codec, seekable, replay=old is not None, first_seen=old is None), head
+
+
+def cut(files: list[LogFile], split_bytes: int | None) -> list[Split]:
+    """Splits of at most `split_bytes` where a file can be entered midway, and whole files elsewhere."""
+    splits = []
+    for number, file in enumerate(files):
+        start, size = file.mark.offset, file.mark.size
+        if file.seekable:
+            step = split_bytes or size
+            splits += [Split(number, file, at, min(at + step, size)) for at in range(start, size, step)]
+        elif start < size:
+            splits.append(Split(number, file, 0, None))
+    return splits
