@@ -128,14 +128,15 @@ JOBS: dict[str, Job] = {
 PIPELINE = tuple(job for job in JOBS.values() if job.cadences)
 
 
+def writers(job: Job, among: list[Job]) -> list[Job]:
+    """The other jobs that write what `job` reads."""
+    return [other for other in among if other != job and set(other.writes) & set(job.reads)]
+
+
 def upstream(job: Job, among: list[Job]) -> list[Job]:
     """The jobs that `job` waits for, leaving out those that it waits for through another."""
-
-    def writers(reader: Job) -> list[Job]:
-        return [other for other in among if other != reader and set(other.writes) & set(reader.reads)]
-
-    direct = writers(job)
-    return [one for one in direct if not any(one in writers(other) for other in direct)]
+    direct = writers(job, among)
+    return [one for one in direct if not any(one in writers(other, among) for other in direct)]
 
 
 def scheduled_window(

@@ -8,13 +8,13 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from searchsignals.errors import Skipped, UserError
-from searchsignals.graph import JOBS, PIPELINE
+from searchsignals.graph import JOBS, PIPELINE, Job, writers
 from searchsignals.progress import progress
 from searchsignals.settings import Settings
 from searchsignals.spark import SparkStarter
@@ -154,10 +154,12 @@ class Runner:
                 self._parent = None
 
     def _attempt(self, job: JobRun) -> None:
-        script = importlib.import_module(f"searchsignals.jobs.{JOBS[job.outcome.job].identifier}")
+        declared = JOBS[job.outcome.job]
+        script = importlib.import_module(f"searchsignals.jobs.{declared.identifier}")
         for attempt in range(1, _ATTEMPTS + 1):
             try:
-                return script.run(job)
+                with self._inputs_held(declared) if attempt == _ATTEMPTS else nullcontext():
+                    return script.run(job)
             except Skipped as reason:
                 job.outcome.skipped = str(reason)
                 return job.say(f"{job.outcome.job} skipped: {reason}")
@@ -169,6 +171,14 @@ class Runner:
                 if attempt == _ATTEMPTS or not replaced:
                     raise
                 job.measures["restarts"] = attempt
+
+    @contextmanager
+    def _inputs_held(self, job: Job) -> Iterator[None]:
+        """Keep the writers of a job's inputs waiting. All lock from the last job back, so none deadlock."""
+        with ExitStack() as stack:
+            for writer in reversed(writers(job, list(JOBS.values()))):
+                stack.enter_context(self.warehouse.store.lock(f"_locks/{writer.name}"))
+            yield
 
     def _record(self, job: JobRun, seconds: float) -> None:
         written = {f"rows_out.{table}": count for table, count in self.warehouse.rows_written.items()}

@@ -51,7 +51,7 @@ def job_command(job: Job) -> Callable[..., None]:
     ) -> None:
         with _reported(outcome) as report:
             settings = settings_from(conf, assignments, logs=logs, format=format, warehouse=warehouse)
-            _run_job(job, _with_logs(settings), ALL, report)
+            _run_job(job, with_logs(settings), ALL, report)
 
     def on_tables(
         warehouse: WarehouseOption = None,
@@ -80,7 +80,7 @@ def run(
     """Run the pipeline, from ingest to train-ranker."""
     window = Window.parse(start, end)
     settings = settings_from(conf, assignments, logs=logs, format=format, warehouse=warehouse)
-    with running(_with_logs(settings)) as runner:
+    with running(with_logs(settings)) as runner:
         runner.run_pipeline(window)
 
 
@@ -131,7 +131,7 @@ def _follow_parent(parent: int) -> None:
     os._exit(1)
 
 
-def _with_logs(settings: "Settings") -> "Settings":
+def with_logs(settings: "Settings") -> "Settings":
     if not settings.logs:
         raise UserError("no logs were named; give --logs PATH, or set `logs` in the settings file")
     return settings

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from searchsignals.cli.jobs import _with_logs, running
+from searchsignals.cli.jobs import with_logs, running
 from searchsignals.cli.options import (
     ConfOption,
     FormatOption,
@@ -39,7 +39,7 @@ def command(
     cycles: Annotated[int | None, Option(metavar="N", min=1, help="Stop after this many.")] = None,
 ) -> None:
     """Follow live logs, and refresh the trends each minute."""
-    settings = _with_logs(settings_from(conf, assignments, logs=logs, format=format, warehouse=warehouse))
+    settings = with_logs(settings_from(conf, assignments, logs=logs, format=format, warehouse=warehouse))
     with running(settings) as runner, runner.group("watch") as parent:
         watcher = Watcher(runner)
         for number in itertools.count(1):
