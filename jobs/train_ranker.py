@@ -9,7 +9,6 @@ import pandas as pd
 
 from searchsignals.cli import submit
 from searchsignals.errors import Skipped
-from searchsignals.logs.decode import normalize_query
 from searchsignals.page.publish import save_model
 from searchsignals.ranking import cluster, report
 from searchsignals.ranking.evaluation import Evaluation, Holdout, evaluate, orders
@@ -27,7 +26,7 @@ from searchsignals.window import HOUR, Window
 
 def run(job: JobRun) -> None:
     settings = job.settings.ranker
-    judgments = read_judgments(settings.judgments, normalize_query) if settings.judgments else None
+    judgments = read_judgments(settings.judgments) if settings.judgments else None
     window = job.warehouse.extent(CLICK_SESSIONS, job.window)
     if not window:
         raise Skipped("click_sessions has no pages in the window")

@@ -12,11 +12,12 @@ from searchsignals import simulate
 from searchsignals.ranking.features import Features
 from searchsignals.ranking.metrics import ndcg
 from searchsignals.ranking.pages import Pages, groups
+from searchsignals.settings.ranker import RankerSettings
 from searchsignals.simulate.users import CASCADE_SHARE
 from searchsignals.simulate.world import Results
 
 USERS = ("position", "cascade", "mixed")
-HOLDOUT_SHARE = 0.15
+HOLDOUT_SHARE = RankerSettings().holdout_share
 DEPTH = 10
 
 
@@ -37,10 +38,14 @@ class Graded:
 
 @dataclass(frozen=True)
 class World:
-    """Logged pages, the true grades that a skyline trains on, and the results that rankers are judged on."""
+    """`pages` is all that may be learned from, and `training` the part that `train-ranker` trains on.
+
+    A skyline trains on `truth`, and every ranker is judged on `test`.
+    """
 
     features: Features
     pages: Pages
+    training: Pages
     truth: Graded
     test: Graded
 
@@ -79,7 +84,13 @@ def clicked_world(train: Graded, test: Graded, users: str, seed: int, pages: int
         np.append(0, np.cumsum(is_real.sum(axis=1))), query, groups(query), each, each.astype(float),
         shown[is_real], clicked, clicked.astype(np.float32), train.matrix[shown[is_real]],
     )  # fmt: skip
-    return World(Features(tuple(f"f{at}" for at in range(train.matrix.shape[1] - 2))), logged, train, test)
+    return World(
+        Features(tuple(f"f{at}" for at in range(train.matrix.shape[1] - 2))),
+        logged,
+        training_period(logged),
+        train,
+        test,
+    )
 
 
 SIMULATED = Features(simulate.FEATURES, ("account", "news"), ("image", "video"))
@@ -111,8 +122,9 @@ def simulated_world(users: str, seed: int, pages: int = 15_000, **settings) -> W
     """The test results are on later pages, and a result's gain is its true chance of engagement."""
     logged, results = simulated_pages(pages, users, seed, **settings)
     graded = Graded(logged.matrix, np.log2(1 + results.engagement.ravel()), logged.page)
-    is_early = graded.query < (1 - HOLDOUT_SHARE) * pages
-    return World(SIMULATED, logged, graded.where(is_early), graded.where(~is_early))
+    early = training_period(logged)
+    is_early = graded.query < len(early)
+    return World(SIMULATED, early, early, graded.where(is_early), graded.where(~is_early))
 
 
 def training_period(pages: Pages) -> Pages:

@@ -148,5 +148,6 @@ def _fit_member(recipe: Recipe, member: int, keyed: Iterable[tuple[int, Share]])
     training, unseen = (
         Examples.join([getattr(share, part) for share in shares]) for part in ("training", "unseen")
     )
+    whole = Share(training, unseen, shares[0].total_rows)
     shares.clear()
-    return [recipe.fit(Share(training, unseen), member)]
+    return [recipe.fit(whole, member)]

@@ -25,10 +25,11 @@ _LINEAR_CELLS = 5_000_000
 
 @dataclass(frozen=True)
 class Share:
-    """The rows that one member trains on, and those that it is calibrated on."""
+    """The rows that one member trains on, and those that it is calibrated on, out of `total_rows`."""
 
     training: Examples
     unseen: Examples
+    total_rows: int
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ def share_of(examples: Examples, member: int, total_rows: int, row_limit: int) -
     return Share(
         examples.where(is_training & (examples.ticket <= row_limit / training_rows)),
         examples.where(is_unseen & (examples.ticket <= min(row_limit, _CALIBRATION_ROWS) / fold_rows)),
+        total_rows,
     )
 
 
@@ -61,21 +63,26 @@ def fit_member(share: Share, member: int, bins: Bins, settings: RankerSettings) 
     if not len(training):
         return []
     is_linear_row = training.ticket <= training.ticket.max() * _LINEAR_CELLS / training.matrix.size
-    inputs = learners.design(training.matrix[is_linear_row], bins)
-    unseen_inputs = learners.design(unseen.matrix, bins)
+    inputs, unseen_inputs = (learners.design(rows.matrix, bins) for rows in (training, unseen))
     data = learners.quantise(training.matrix) if settings.model == "trees" else None
 
     fits = []
     for weighting in range(training.exposure.shape[1]):
-        label, weight = training.targets(weighting, settings.smoothing)
-        coefficients = learners.fit_linear(inputs, label[is_linear_row], weight[is_linear_row])
+        label, weight = training.targets(weighting, share.total_rows, settings.smoothing)
+        coefficients, intercept = learners.fit_linear(
+            *(each[is_linear_row] for each in (inputs, label, weight))
+        )
         trees, margins = [], np.zeros((len(unseen), 2), np.float32)
         margins[:, 1] = unseen_inputs @ coefficients
         if data is not None:
-            booster = learners.boost(data, label, weight, seed=member)
+            lead = learners.head_start(len(training))
+            start = lead * (inputs @ coefficients + intercept) + (1 - lead) * learners.mean_margin(
+                label, weight
+            )
+            booster = learners.boost(data, label, weight, start, seed=member)
             trees = forest.trees_of(booster)
             margins[:, 0] = booster.inplace_predict(unseen.matrix)
-        fits.append(Member(trees, coefficients, margins, *unseen.targets(weighting)))
+        fits.append(Member(trees, coefficients, margins, *unseen.targets(weighting, share.total_rows)))
     return fits
 
 

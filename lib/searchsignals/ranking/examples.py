@@ -10,9 +10,6 @@ from searchsignals.ranking.bins import Bins
 from searchsignals.ranking.pages import Pages, lottery, mix
 
 FOLDS = 4
-# Results with equal features still differ, so more examinations of one result teach less and less about
-# features. This is the most that one query and result can weigh, in examinations.
-_PAIR_WEIGHT = 8.0
 
 
 @dataclass(frozen=True)
@@ -111,15 +108,18 @@ class Examples:
         """An order that does not depend on how Spark cut the rows up, since trees sample rows by their place."""
         return self.where(np.argsort(self.ticket, kind="stable"))
 
-    def targets(self, weighting: int, smoothing: float = 0) -> tuple[np.ndarray, np.ndarray]:
+    def targets(self, weighting: int, total_rows: int, smoothing: float = 0) -> tuple[np.ndarray, np.ndarray]:
         """Each row's label and weight.
 
-        The label is engagement / exposure, drawn toward the mean where its query and result were seldom examined.
-        It may pass 1: cutting it there would take engagement away from low positions, and so restore the bias.
+        The label is engagement / exposure, drawn toward the mean where the pair was seldom examined. It may
+        pass 1: cutting it there would take engagement from low positions, and so restore the bias.
+
+        The weight is the exposure, but levels off for a pair: results with equal features still differ, so in
+        a small log a few much-seen ones would decide the model. A large log follows its traffic.
         """
         exposure, evidence = self.exposure[:, weighting], self.pair_exposure[:, weighting]
         rate = self.engagement / exposure
-        weight = exposure / (1 + evidence / _PAIR_WEIGHT)
+        weight = exposure / (1 + evidence / max(8, total_rows / 250))
         if smoothing:
             prior = np.average(rate, weights=weight)
             rate = prior + (rate - prior) * evidence / (evidence + smoothing)

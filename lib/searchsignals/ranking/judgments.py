@@ -1,7 +1,6 @@
 """The user's own relevance ratings, for an evaluation that does not rest on clicks."""
 
 import csv
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 from searchsignals.errors import UserError
 from searchsignals.ranking.logged import text_ids
 from searchsignals.ranking.pages import Pages, mix
+from searchsignals.text import normalise_query
 
 _HEADER = ("query", "docid", "rating")
 
@@ -26,7 +26,7 @@ class Judgments:
         return self.ratings.reindex(mix(pages.query[pages.page], pages.result)).to_numpy()
 
 
-def read_judgments(path: str, normalise: Callable[[str], str]) -> Judgments:
+def read_judgments(path: str) -> Judgments:
     """Several ratings of a query and result are averaged, and a blank one is no rating."""
     queries, results, ratings = [], [], []
     try:
@@ -39,8 +39,8 @@ def read_judgments(path: str, normalise: Callable[[str], str]) -> Judgments:
                     raise ValueError(f"line {rows.line_num} is not a query, an id and a rating")
                 if float(row["rating"]) > 10:
                     raise ValueError(f"the rating on line {rows.line_num} is above 10")
-                queries.append(normalise(row["query"]))
-                results.append(row["docid"])
+                queries.append(normalise_query(row["query"]))
+                results.append(row["docid"].strip())
                 ratings.append(float(row["rating"]))
     except (OSError, ValueError, csv.Error) as error:
         raise UserError(

@@ -27,15 +27,29 @@ def mean_margin(label: np.ndarray, weight: np.ndarray) -> float:
     return float(logit(np.clip(np.average(label, weights=weight), 1e-4, 0.99)))
 
 
+def _plenty(rows: int) -> float:
+    """From 0 at two thousand rows to 1 at two million."""
+    return float(np.clip(np.log10(rows / 2_000) / 3, 0, 1))
+
+
+def head_start(rows: int) -> float:
+    """How much of the linear model the trees build on.
+
+    With few rows they start afresh, as two independent models average out more noise. With many they only
+    correct it.
+    """
+    return min(1, 3 * _plenty(rows))
+
+
 def tree_parameters(rows: int, features: int) -> dict[str, float]:
     """Few rows get shallow, slow and very random trees, because variance is then the larger error."""
-    plenty = float(np.clip(np.log10(rows / 2_000) / 2, 0, 1))
+    plenty = _plenty(rows) ** 2
     return {
         "max_depth": round(4 + 2 * plenty),
-        "eta": 0.03 + 0.09 * plenty,
+        "eta": 0.03 + 0.07 * plenty,
         "subsample": 0.5,
         "colsample_bytree": float(np.clip(12 / features, 0.2 + 0.2 * plenty, 1)),
-        "reg_lambda": 100,
+        "reg_lambda": 30,
         "min_child_weight": 1,
         "max_bin": BINS,
         "nthread": 1,
@@ -46,9 +60,10 @@ def quantise(matrix: np.ndarray) -> xgb.DMatrix:
     return xgb.QuantileDMatrix(matrix, max_bin=BINS, nthread=1)
 
 
-def boost(data: xgb.DMatrix, label: np.ndarray, weight: np.ndarray, seed: int) -> xgb.Booster:
-    """Trees whose sum is the margin less its mean."""
-    start = mean_margin(label, weight)
+def boost(
+    data: xgb.DMatrix, label: np.ndarray, weight: np.ndarray, start: np.ndarray, seed: int
+) -> xgb.Booster:
+    """Trees whose sum is what the margin lacks at `start`."""
 
     def gradients(margin: np.ndarray, _: xgb.DMatrix) -> tuple[np.ndarray, np.ndarray]:
         probability = 1 / (1 + np.exp(-start - margin))
@@ -60,12 +75,15 @@ def boost(data: xgb.DMatrix, label: np.ndarray, weight: np.ndarray, seed: int) -
 
 def design(matrix: np.ndarray, bins: Bins) -> np.ndarray:
     """The linear model's inputs: each feature's normal score, then a flag for each that can be missing."""
-    scores = [bins.normal_scores(at)[bins.index(at, column)] for at, column in enumerate(matrix.T)]
-    return np.array([*scores, *np.isnan(matrix[:, _sometimes_missing(bins)]).T], np.float32).T
+    flags = np.isnan(matrix[:, _sometimes_missing(bins)])
+    inputs = np.hstack([matrix, flags], dtype=np.float32)
+    for at, column in enumerate(matrix.T):
+        inputs[:, at] = bins.normal_scores(at)[bins.index(at, column)]
+    return inputs
 
 
-def fit_linear(inputs: np.ndarray, label: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The coefficients of a ridge logistic regression, by iteratively reweighted least squares."""
+def fit_linear(inputs: np.ndarray, label: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float]:
+    """The coefficients and intercept of a ridge logistic regression, by iteratively reweighted least squares."""
     ridge = Ridge(_RIDGE_PER_FEATURE * inputs.shape[1], solver="cholesky")
     margin = np.full(len(label), mean_margin(label, weight), np.float32)
     for _ in range(_NEWTON_STEPS):
@@ -74,7 +92,7 @@ def fit_linear(inputs: np.ndarray, label: np.ndarray, weight: np.ndarray) -> np.
         slope = np.maximum(probability * (1 - probability), min(0.1, 0.5 * probability.mean()))
         ridge.fit(inputs, margin + (label - probability) / slope, sample_weight=weight * slope)
         margin = ridge.predict(inputs)
-    return ridge.coef_
+    return ridge.coef_, float(ridge.intercept_)
 
 
 def linear_trees(coefficients: np.ndarray, bins: Bins) -> list[forest.Tree]:
@@ -110,7 +128,7 @@ def calibrate(margins: np.ndarray, label: np.ndarray, weight: np.ndarray) -> Ble
     standard = (margins - centre) / np.where(is_used, spread, np.inf)
     start = mean_margin(label, weight)
     curvature = expit(start) * expit(-start)
-    pull = is_used.all() * min(1, _ROWS_TO_SETTLE_BLEND / len(label))
+    pull = is_used.all() * min(1, _ROWS_TO_SETTLE_BLEND / len(label)) * (1 - head_start(len(label)))
     imbalance = np.array([1 - _USUAL_TREE_SHARE, -_USUAL_TREE_SHARE])
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:

@@ -32,9 +32,9 @@ class RankerSettings(Section):
         True, description="Make one soft label of the impressions of a query and result, in place of one each"
     )
     smoothing: float = Field(
-        1.0,
+        0.5,
         ge=0,
-        description="Examinations' worth of prior that each label is smoothed with; the features give the prior",
+        description="Each label is drawn toward the mean with the strength of this many examinations",
     )
     min_propensity: float = Field(
         0.02,

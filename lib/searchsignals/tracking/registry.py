@@ -10,10 +10,14 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from searchsignals.errors import Unavailable, UserError
-from searchsignals.tracking.location import embedded_folder, tracking_uri, without_secrets
+from searchsignals.tracking.location import (
+    CHAMPION,
+    MODEL_NAME,
+    embedded_folder,
+    tracking_uri,
+    without_secrets,
+)
 
-MODEL_NAME = "searchsignals-ranker"
-CHAMPION = "champion"
 _ARTIFACT = "model"
 
 
@@ -47,6 +51,12 @@ def promote(client: MlflowClient, version: ModelVersion) -> None:
 @contextmanager
 def model_files(client: MlflowClient, version: ModelVersion) -> Iterator[Path]:
     """A version's MLflow model folder, for as long as the block lasts."""
+    # MLflow records absolute paths, but an embedded registry's files move with their warehouse.
+    database = Path(client.tracking_uri.removeprefix("sqlite:///"))
+    beside = database.parent / "_mlartifacts" / version.source.rpartition("/_mlartifacts/")[2]
+    if client.tracking_uri.startswith("sqlite:") and beside.is_dir():
+        yield beside
+        return
     with tempfile.TemporaryDirectory() as folder:
         try:
             downloaded = client.download_artifacts(version.run_id, _ARTIFACT, folder)
