@@ -198,3 +198,16 @@ def test_a_missing_column_is_named():
 
 def test_the_example_in_the_docstring_runs():
     assert doctest.testmod(clicks.model) == (0, 3)
+
+
+@pytest.mark.parametrize("appeal", [(0.5, 8), (1, 1), (3, 9)])
+def test_the_strength_of_the_prior_is_recovered_from_two_pages_a_query(appeal):
+    parameters = clicks.fit(plant(8000, 16_000, appeal=appeal)[0]).parameters
+    assert parameters.appeal_strength == pytest.approx(sum(appeal), rel=0.3)
+
+
+def test_when_no_result_ever_moves_position_takes_the_blame():
+    still = plant(300, 6000, (0.6, 0.9, 0.3), depth=10, appeal=(0.5, 8), shuffle=False)[0]
+    assert clicks.fit(still).parameters.behaviour[0] == pytest.approx(0.6, abs=0.05)
+    parameters = clicks.fit(plant(1000, 10_000, position_users, shuffle=False)[0], "pbm").parameters
+    assert clicks.examination(parameters, [0, 6]) == pytest.approx(1 / np.arange(1, 7), rel=0.2)

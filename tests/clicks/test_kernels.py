@@ -158,3 +158,9 @@ def test_quadrature_matches_the_conjugate_beta(a, b, successes, failures):
     mean, sd = Posterior(evidence, np.array([a], float), np.array([b], float)).moments()
     assert mean[0] == pytest.approx(exact.mean(), abs=0.01 * exact.std())
     assert sd[0] == pytest.approx(exact.std(), rel=0.02)
+
+
+def test_a_pair_that_was_hardly_examined_does_not_pull_on_the_prior():
+    a, b, none = np.array([0.05, 0.5, 1, 8]), np.array([5, 8, 1, 8.0]), np.zeros(4)
+    in_a, in_b, _, _ = Posterior(Evidence(a / (a + b), none, none, none + 1e-9, none + 1e-18), a, b).scores()
+    assert np.abs(a * in_a + b * in_b).max() < 3e-5

@@ -222,6 +222,7 @@ def _settle(
 ) -> tuple[float, float, float]:
     """Run EM on one query at a time, while its lists are in the processor's cache, until its pairs settle."""
     after_skip, after_irrelevant, after_relevant = continuation
+    span = after_relevant - after_irrelevant
     prior_clicks, prior_skips = appeal_prior
     prior_relevant, prior_irrelevant = relevance_prior
     went_on = could_go_on = log_likelihood = 0.0
@@ -239,16 +240,16 @@ def _settle(
                 moved |= (new - appeal[pair]) ** 2 * trials > SETTLED**2 * new * (1 - new)
                 appeal[pair] = new
                 if known[pair, CLICKS]:
-                    # A stop counts only where going on would have shown; other clicks say nothing.
+                    # The M-step has no closed form here, so take a step of Newton's method, kept in bounds.
                     old, go, stops = relevance[pair], known[pair, FOLLOWED_CLICKS], counts[pair, STOPS]
-                    relevant = old * (
-                        go * after_relevant / onward[pair] + stops * (1 - after_relevant) / (1 - onward[pair])
-                    )
-                    trials = go + stops + prior_relevant + prior_irrelevant
-                    new = (relevant + prior_relevant) / trials
-                    moved |= (new - old) ** 2 * trials > SETTLED**2 * new * (1 - new)
+                    on, off = span / onward[pair], span / (1 - onward[pair])
+                    yes, no = prior_relevant / old, prior_irrelevant / (1 - old)
+                    curvature = go * on * on + stops * off * off + yes / old + no / (1 - old)
+                    new = old + (go * on - stops * off + yes - no) / curvature
+                    new = min(max(new, old / 2), (1 + old) / 2)
+                    moved |= (new - old) ** 2 * curvature > SETTLED**2
                     relevance[pair] = new
-                    onward[pair] = after_irrelevant + (after_relevant - after_irrelevant) * new
+                    onward[pair] = after_irrelevant + span * new
                 for column in range(4):
                     counts[pair, column] = 0
             remaining = remaining - 1 if moved else 0

@@ -8,7 +8,7 @@ import numpy as np
 from searchsignals.clicks.posterior import Evidence
 
 # A pair has settled when a sweep moves it by less than about this share of its standard deviation.
-SETTLED = 0.005
+SETTLED = 0.02
 
 
 @dataclass(frozen=True)

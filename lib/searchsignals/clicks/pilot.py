@@ -34,10 +34,14 @@ def sample(block: Block, through_bucket: int) -> Pages:
     for query in np.flatnonzero(is_chosen & (impressions > IMPRESSIONS_PER_QUERY)):
         pages = np.arange(*block.query_pages[query : query + 2])
         count = max(len(pages) * IMPRESSIONS_PER_QUERY // impressions[query], 1)
-        evenly = ((np.arange(count) + 0.5) * len(pages) / count).astype(np.int64)
+        by_content = np.lexsort((block.held_out[pages], _page_hashes(block, query, pages)))
         keep[pages] = False
-        keep[pages[np.lexsort((block.held_out[pages], _page_hashes(block, query, pages)))[evenly]]] = True
+        keep[evenly(pages[by_content], count)] = True
     return block.select(keep).decode()
+
+
+def evenly(values: np.ndarray, count: int) -> np.ndarray:
+    return values[((np.arange(count) + 0.5) * len(values) / count).astype(np.int64)]
 
 
 def pair_hashes(block: Block, pairs: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import digamma, expit, logit
 
-_NODES = np.linspace(0, 1, 32)[:, np.newaxis]
+_NODES = np.linspace(0, 1, 40)[:, np.newaxis]
 _PAIRS_AT_ONCE = 1024  # keeps the nodes of a batch in the processor's cache
 _NEWTON_STEPS = 5
 
@@ -144,8 +144,9 @@ class _Grid:
             curvature = a * (1 - x) ** 2 + b * x**2 + second * chain**2
             mode += np.clip(pull / np.maximum(curvature, np.abs(pull)), -1, 1)
         width = np.minimum(curvature**-0.5, 1)
-        # In log odds the tails fall at the rates a and b, or faster.
-        left, right = (np.arcsinh(np.maximum(8, 8 / rate / width)) for rate in (a, b))
+        # In log odds the tails fall at the rates a and b, or faster. They are followed far, because the
+        # error of cutting them has one sign and adds up over all the pairs when a prior is learned.
+        left, right = (np.arcsinh(np.maximum(10, 14 / rate / width)) for rate in (a, b))
         growth = np.exp((left + right) * _NODES - left)
         log_odds = mode + width / 2 * (growth - 1 / growth)
 

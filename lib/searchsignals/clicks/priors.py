@@ -6,17 +6,16 @@ ever narrower.
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 from scipy.special import expit, logit
 
-from searchsignals.clicks import browsing
+from searchsignals.clicks import smoothing
 from searchsignals.clicks.acceleration import Accelerator, log_odds
 from searchsignals.clicks.blocks import Block
 from searchsignals.clicks.expectation import Expectation
-from searchsignals.clicks.parameters import BANDS, GROUPS, Model, Parameters
-from searchsignals.clicks.pilot import pair_hashes
+from searchsignals.clicks.parameters import GROUPS, Model, Parameters
+from searchsignals.clicks.pilot import evenly, pair_hashes
 from searchsignals.clicks.posterior import Evidence, Posterior
 from searchsignals.clicks.solver import Solver, relevance_posterior
 
@@ -24,12 +23,13 @@ from searchsignals.clicks.solver import Solver, relevance_posterior
 CONTINUATION = (0.9, 0.8, 0.2)
 APPEAL = 0.25
 APPEAL_STRENGTH = 5.0
-RELEVANCE_STRENGTH = 3.0
+RELEVANCE_STRENGTH = 2.0
 BEHAVIOUR_STRENGTH = 50.0
+_SKIP_STRENGTH = 5.0
 
 _MAX_ROUNDS = 60
-_TOLERANCE = 0.01  # the square of a round's move, in standard errors
-_INTEGRATED_PAIRS = 3000
+_TOLERANCE = 0.05  # the squares of two rounds' moves, in standard errors
+_STRATUM_PAIRS = 1500
 _MOST_TRIALS = 100  # of one pair, so that a popular result cannot set everybody's continuations
 
 
@@ -43,7 +43,9 @@ class Assumptions:
 
     def initial(self, start: Parameters | None = None) -> Parameters:
         if start is None:
-            behaviour = np.array(CONTINUATION) if self.model == "cascade" else _examination(self.model).guess
+            behaviour = (
+                np.array(CONTINUATION) if self.model == "cascade" else smoothing.examination(self.model).guess
+            )
             means = np.full(GROUPS, APPEAL)
             start = Parameters(
                 self.model, behaviour, behaviour, means, 1, APPEAL_STRENGTH, 0.5, RELEVANCE_STRENGTH
@@ -66,103 +68,83 @@ def next_behaviour(parameters: Parameters, successes: np.ndarray, trials: np.nda
 
 def learn(pilot: Block, assumptions: Assumptions, start: Parameters | None = None) -> Parameters:
     """Fit all that is not fixed to the pilot, by turns with its pairs."""
-    parameters = assumptions.initial(start)
+    parameters = assumptions.initial(start or _first_guess(pilot, assumptions.initial()))
     if assumptions.prior and assumptions.continuation:
         return parameters
     solver, accelerator, solved = Solver(pilot, parameters), Accelerator(), None
-    repeated = _at_most(pilot, np.flatnonzero(pilot.tally.impressions > 1))
-    clicked = _at_most(pilot, np.flatnonzero(pilot.tally.clicks > 0))
+    repeated, repeated_weights = _subsample(pilot, pilot.tally.impressions > 1)
+    clicked, clicked_weights = _subsample(pilot, pilot.tally.clicks > 0)
+    smoother, last_move = smoothing.appeal(assumptions.model, pilot, APPEAL), np.inf
     for _ in range(_MAX_ROUNDS):
         solved = solver.solve(parameters, start=solved)
         new = parameters
         if not assumptions.continuation:
             new = _fit_behaviour(new, solved)
         if not assumptions.prior:
-            new = _fit_appeal_means(new, solver, solved.appeal_evidence)
+            new = _fit_appeal_means(new, solver, solved.appeal_evidence, smoother)
             whole = solver.appeal_posterior(parameters, solved)
             posterior = Posterior(whole.evidence.take(repeated), whole.a[repeated], whole.b[repeated])
-            new = _fit_appeal_strength(new, posterior)
+            new = _fit_appeal_strength(new, posterior, repeated_weights)
         if solved.relevance_evidence:
-            new = _fit_after_click(
-                new, assumptions, solved.relevance_evidence.take(clicked).capped(_MOST_TRIALS)
-            )
+            new = _fit_after_click(new, assumptions, solved.relevance_evidence.take(clicked), clicked_weights)
 
         old_vector, information = _pack(parameters), _information(new, solver, solved)
         vector = accelerator.leap(old_vector, _pack(new), information)
         move = (information * (log_odds(vector) - log_odds(old_vector)) ** 2).sum()
         parameters = assumptions.initial(_unpack(new, vector))
-        if move < _TOLERANCE:
+        # One short move may only mean that the accelerator has not found its direction yet.
+        if move + last_move < _TOLERANCE:
             break
+        last_move = move
     return parameters
 
 
-def _at_most(pilot: Block, pairs: np.ndarray) -> np.ndarray:
-    """Few enough of the pairs to integrate in every round."""
-    if len(pairs) <= _INTEGRATED_PAIRS:
-        return pairs
-    return pairs[np.argpartition(pair_hashes(pilot, pairs), _INTEGRATED_PAIRS)[:_INTEGRATED_PAIRS]]
+def _first_guess(pilot: Block, defaults: Parameters) -> Parameters:
+    """Blame position for the whole fall in clicks down the page, until the pairs show otherwise."""
+    shown = np.flatnonzero(np.diff(pilot.offsets))
+    top, bottom = (pilot.clicked[at].sum() for at in (pilot.offsets[shown], pilot.offsets[shown + 1] - 1))
+    appeal, behaviour = (top + 1) / (len(shown) + 1 / APPEAL), defaults.behaviour.copy()
+    if defaults.model == "cascade":
+        clicks = pilot.clicked.sum() + _SKIP_STRENGTH
+        onward = (clicks - top) / (clicks - bottom)
+        behaviour[0] = np.clip((onward - appeal * behaviour[1:].mean()) / (1 - appeal), 0.3, 0.95)
+    return replace(
+        defaults, behaviour=behaviour, behaviour_prior=behaviour, appeal_means=np.full(GROUPS, appeal)
+    )
 
 
-@dataclass(frozen=True)
-class _Smoother:
-    """A ridge logistic regression that lets rarely seen positions and contexts borrow from their like."""
+def _subsample(pilot: Block, eligible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Few enough pairs to integrate in every round, and how many pairs each stands for.
 
-    guess: np.ndarray
-    design: np.ndarray  # each column is scaled by the prior standard deviation of its coefficient
-
-    def step(self, current: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> np.ndarray:
-        """One step of Newton's method from the rates `current`."""
-        seen = trials > 0
-        design, rate, offset = self.design[seen], current[seen], log_odds(self.guess)
-        weights = trials[seen] * rate * (1 - rate)
-        response = weights * (log_odds(rate) - offset[seen]) + successes[seen] - trials[seen] * rate
-        precision = design.T @ (weights[:, np.newaxis] * design) + np.eye(design.shape[1])
-        change = offset + self.design @ np.linalg.solve(precision, design.T @ response) - log_odds(current)
-        return np.where(self.guess == 1, 1, expit(log_odds(current) + np.clip(change, -1, 1)))
-
-
-@cache
-def _examination(model: Model) -> _Smoother:
-    bands, clicks, distance = browsing.describe(model)
-    depth = np.log(BANDS[bands])
-    columns = [np.ones(len(bands)), depth, 0.3 * np.eye(len(BANDS))[bands]]
-    if model == "ubm":
-        after_click = clicks > 0
-        columns += [after_click, after_click * depth, np.log(np.maximum(distance, 1)), np.log1p(clicks)]
-        columns += [0.5 * np.eye(values.max() + 1)[values][:, 1:] for values in (clicks, distance)]
-    guess = 0.9 / np.sqrt(BANDS[bands])
-    guess[0] = 1
-    return _Smoother(guess, np.column_stack(columns) * (guess < 1)[:, np.newaxis])
-
-
-@cache
-def _appeal() -> _Smoother:
-    familiarity, bands = np.divmod(np.arange(GROUPS), len(BANDS))
-    depth, own = np.log(BANDS[bands])[:, np.newaxis], np.eye(3)[familiarity]
-    columns = [
-        np.full(GROUPS, 1.5),
-        0.3 * depth,
-        0.1 * np.eye(len(BANDS))[bands],
-        0.25 * own,
-        0.25 * own * (depth - 1),
-    ]
-    design = np.column_stack(columns)
-    return _Smoother(np.full(GROUPS, APPEAL), design)
+    Those with no click, one click and more are sampled apart: the last are rare, and say the most.
+    """
+    tally, chosen, weights = pilot.tally, [], []
+    for clicks in range(3):
+        pairs = np.flatnonzero(eligible & (np.minimum(tally.clicks, 2) == clicks))
+        count = len(pairs)
+        if count > _STRATUM_PAIRS:
+            alike = np.lexsort((pair_hashes(pilot, pairs), tally.mean_rank[pairs], tally.impressions[pairs]))
+            pairs = evenly(pairs[alike], _STRATUM_PAIRS)
+        chosen.append(pairs)
+        weights.append(np.full(len(pairs), max(count / _STRATUM_PAIRS, 1)))
+    return np.concatenate(chosen), np.concatenate(weights)
 
 
 def _fit_behaviour(parameters: Parameters, solved: Expectation) -> Parameters:
     successes, trials, prior = solved.successes, solved.trials, parameters.behaviour_prior.copy()
     if parameters.model == "cascade":
-        prior[0] = (successes[0] + BEHAVIOUR_STRENGTH * CONTINUATION[0]) / (trials[0] + BEHAVIOUR_STRENGTH)
+        prior[0] = (successes[0] + _SKIP_STRENGTH * CONTINUATION[0]) / (trials[0] + _SKIP_STRENGTH)
     else:
         # A context that has plenty of its own data should not outvote all the others.
         weight = BEHAVIOUR_STRENGTH / (trials + BEHAVIOUR_STRENGTH) if parameters.model == "ubm" else 1
-        prior = _examination(parameters.model).step(prior, weight * successes, weight * trials)
+        prior = smoothing.examination(parameters.model).step(prior, weight * successes, weight * trials)
     parameters = replace(parameters, behaviour_prior=prior)
     return replace(parameters, behaviour=next_behaviour(parameters, successes, trials))
 
 
-def _fit_appeal_means(parameters: Parameters, solver: Solver, evidence: Evidence) -> Parameters:
+def _fit_appeal_means(
+    parameters: Parameters, solver: Solver, evidence: Evidence, smoother: smoothing.Smoother
+) -> Parameters:
     """Solve for the prior means that equal the average of their pairs' posterior means."""
     strength, supplied = parameters.appeal_strength, solver.block.prior_appeal
     share = evidence.mean_per_success(strength)
@@ -170,24 +152,30 @@ def _fit_appeal_means(parameters: Parameters, solver: Solver, evidence: Evidence
     if supplied is not None:
         parameters = replace(parameters, appeal_scale=(successes.sum() + 1) / ((trials * supplied).sum() + 1))
     by_group = (np.bincount(solver.groups, counts, GROUPS) for counts in (successes, trials))
-    return replace(parameters, appeal_means=_appeal().step(parameters.appeal_means, *by_group))
+    return replace(parameters, appeal_means=smoother.step(parameters.appeal_means, *by_group))
 
 
-def _fit_appeal_strength(parameters: Parameters, posterior: Posterior) -> Parameters:
+def _fit_appeal_strength(parameters: Parameters, posterior: Posterior, weights: np.ndarray) -> Parameters:
     in_a, in_b, _, _ = posterior.scores()
     scores = np.array([posterior.a * in_a + posterior.b * in_b])
-    value = _climb(np.log([parameters.appeal_strength]), scores, np.log([APPEAL_STRENGTH]), np.array([0.7]))
+    value = _climb(
+        np.log([parameters.appeal_strength]), scores, weights, np.log([APPEAL_STRENGTH]), np.ones(1)
+    )
     return replace(parameters, appeal_strength=float(np.exp(value[0])))
 
 
-def _fit_after_click(parameters: Parameters, assumptions: Assumptions, evidence: Evidence) -> Parameters:
+def _fit_after_click(
+    parameters: Parameters, assumptions: Assumptions, evidence: Evidence, weights: np.ndarray
+) -> Parameters:
     """Fit the prior of relevance and the two continuations after a click.
 
     Clicks only reveal the chance of going on after each result, and these four numbers together describe
     how that chance is spread over results. Priors settle what is left open. The continuation after a
     relevant click is held as a share of the other, which keeps the two in order.
     """
-    in_a, in_b, in_irrelevant, in_relevant = relevance_posterior(parameters, evidence).scores()
+    in_a, in_b, in_irrelevant, in_relevant = relevance_posterior(
+        parameters, evidence.capped(_MOST_TRIALS)
+    ).scores()
     (a, b), mean = parameters.relevance_prior, parameters.relevance_mean
     if assumptions.continuation:
         _, irrelevant, relevant = CONTINUATION
@@ -206,7 +194,7 @@ def _fit_after_click(parameters: Parameters, assumptions: Assumptions, evidence:
     centres = [0, np.log(RELEVANCE_STRENGTH), *logit([CONTINUATION[1], CONTINUATION[2] / CONTINUATION[1]])]
     spreads = np.array([0.25, 0.35, 0.7, 0.7])
     free = np.repeat([not assumptions.prior, not assumptions.continuation], 2)
-    values[free] = _climb(values[free], scores[free], np.array(centres)[free], spreads[free])
+    values[free] = _climb(values[free], scores[free], weights, np.array(centres)[free], spreads[free])
 
     if not assumptions.prior:
         parameters = replace(
@@ -222,13 +210,15 @@ def _fit_after_click(parameters: Parameters, assumptions: Assumptions, evidence:
     return parameters
 
 
-def _climb(values: np.ndarray, scores: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+def _climb(
+    values: np.ndarray, scores: np.ndarray, weights: np.ndarray, centres: np.ndarray, spreads: np.ndarray
+) -> np.ndarray:
     """One scoring step up the marginal likelihood, under normal priors.
 
     `scores` holds each pair's gradient as a column, and their outer products stand in for the curvature.
     """
-    curvature = np.einsum("ip,jp->ij", scores, scores) + np.diag(spreads**-2)
-    step = np.linalg.solve(curvature, scores.sum(axis=1) - (values - centres) / spreads**2)
+    curvature = np.einsum("ip,jp->ij", scores * weights, scores) + np.diag(spreads**-2)
+    step = np.linalg.solve(curvature, (scores * weights).sum(axis=1) - (values - centres) / spreads**2)
     return values + step / max(1, 2 * np.abs(step).max())
 
 
@@ -264,7 +254,7 @@ def _information(parameters: Parameters, solver: Solver, solved: Expectation) ->
     behaviour = solved.trials * parameters.behaviour * (1 - parameters.behaviour)
     clicked = solver.block.tally.clicks > 0
     means = np.bincount(solver.groups[clicked], minlength=GROUPS)
-    rest = min(clicked.sum(), _INTEGRATED_PAIRS) / 20 + 1
+    rest = min(clicked.sum(), 2 * _STRATUM_PAIRS) / 20 + 1
     if parameters.model == "cascade":
         behaviour[1:] = rest
     return np.r_[behaviour, np.zeros(len(behaviour)), means, np.full(4, rest)]
