@@ -5,7 +5,6 @@ import pyarrow as pa
 
 from searchsignals.cli import submit
 from searchsignals.errors import Skipped
-from searchsignals.logs.decode import normalize_query
 from searchsignals.runner import JobRun
 from searchsignals.tables.logs import QUERY_COUNTS
 from searchsignals.tables.trends import TREND_BACKTEST, TREND_EVENTS
@@ -22,7 +21,7 @@ from searchsignals.trends.training import Forecasters
 
 def run(job: JobRun) -> None:
     settings, path = job.settings.trends, job.settings.trends.known_events
-    known = read_known_events(path, job.settings.timezone, normalize_query) if path else None
+    known = read_known_events(path, job.settings.timezone) if path else None
     spans, forecasters = backtest_days(job.warehouse, job.window)
     start, end, latest = spans[0][0], spans[-1][1], forecasters[max(forecasters)]
     history = History(job.spark, job.warehouse, rules_of(job.settings))
@@ -55,6 +54,8 @@ def run(job: JobRun) -> None:
     shown = summary[[*METRICS, "mean_length", "precision_always_full"]]
     job.say(shown.rename_axis(None).to_string(float_format="{:.2f}".format, na_rep="-"))
     job.say(report.headline(summary.loc[serving(settings.scorer, latest)], len(judged)), headline=True)
+    if report.yardstick_holds_everything(results):
+        job.say("The log has so few queries that an always-full baseline lists them all: gain says little")
     with job.step("draw"):
         job.tracker.figure(report.metrics_figure(results), "metrics_by_k.png")
         _draw_events(job, history, judged.nlargest(STUDIED_EVENTS, "people"), listed, latest, end)

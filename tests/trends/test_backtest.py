@@ -92,7 +92,7 @@ def test_the_window_study_finds_that_one_noisy_minute_is_too_short():
 
 def known(tmp_path, text, timezone="UTC"):
     (tmp_path / "events.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_known_events(str(tmp_path / "events.csv"), timezone, str.lower)
+    return read_known_events(str(tmp_path / "events.csv"), timezone)
 
 
 def test_known_events_are_read_as_spreadsheets_save_them(tmp_path):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from searchsignals.cli.jobs import with_logs, running
+from searchsignals.cli.jobs import running, with_logs
 from searchsignals.cli.options import (
     ConfOption,
     FormatOption,

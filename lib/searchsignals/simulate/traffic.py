@@ -28,8 +28,8 @@ class Mix:
 
     vocabulary: int = 20_000
     tail_exponent: float = 1.0
-    bursts_per_day: float = 14
-    burst_share: float = 0.3
+    bursts_per_day: float = 40
+    burst_share: float = 0.6
     size_spread: float = 0.7
     new_query_share: float = 0.7
     shapes: tuple[float, float, float] = (0.35, 0.35, 0.3)

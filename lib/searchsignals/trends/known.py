@@ -1,20 +1,20 @@
 """Reading a file of known events."""
 
 import csv
-from collections.abc import Callable
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pandas as pd
 
 from searchsignals.errors import UserError
+from searchsignals.text import normalise_query
 from searchsignals.trends.clock import minute_of
 from searchsignals.trends.events import EVENT_COLUMNS
 
 _COLUMNS = ("query", "start", "end")
 
 
-def read_known_events(path: str, timezone: str, normalize: Callable[[str], str]) -> pd.DataFrame:
+def read_known_events(path: str, timezone: str) -> pd.DataFrame:
     """Events from a CSV file of `query`, `start` and `end`. Times without an offset are in `timezone`."""
     try:
         with open(path, encoding="utf-8-sig", newline="") as file:
@@ -40,7 +40,7 @@ def read_known_events(path: str, timezone: str, normalize: Callable[[str], str])
             if len(cells) != len(header):
                 raise ValueError(f"{len(cells)} cells under {len(header)} headings")
             query, start, end = (cells[header.index(name)] for name in _COLUMNS)
-            event = (normalize(query), minute(start), minute(end))
+            event = (normalise_query(query), minute(start), minute(end))
             if not event[0] or event[1] >= event[2]:
                 raise ValueError("no query, or a start that is not before the end")
         except (ValueError, OverflowError) as error:

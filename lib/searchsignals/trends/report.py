@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from searchsignals.plots import figure
 from searchsignals.trends.autoregression import Autoregression
-from searchsignals.trends.backtest import METRICS, YARDSTICK, Listing, Tally
+from searchsignals.trends.backtest import LONGEST_LIST, METRICS, YARDSTICK, Listing, Tally
 from searchsignals.trends.clock import HOUR, time_of, times_of
 from searchsignals.trends.counts import Counts
 from searchsignals.trends.detector import LIST_LENGTH
@@ -45,6 +45,12 @@ def summary(results: pd.DataFrame) -> pd.DataFrame:
     ten = results[results["k"] == LIST_LENGTH].set_index("scorer")
     published, full = ten[~ten["always_full"]], ten[ten["always_full"]]
     return published.drop(columns=["k", "always_full"]).assign(precision_always_full=full["precision"])
+
+
+def yardstick_holds_everything(results: pd.DataFrame) -> bool:
+    """Whether a longer always-full list finds hardly any more queries to hold."""
+    length = results.set_index(["scorer", "always_full", "k"])["mean_length"]
+    return length[*YARDSTICK, LONGEST_LIST] < LIST_LENGTH + 1
 
 
 def headline(best: pd.Series, events: int) -> str:

@@ -20,7 +20,7 @@ HOLD_DECAY = 0.02
 FRESH_MINUTES = 3
 FRESH_BONUS = 2.0
 WIDE_SMOOTHING = 50
-MIN_BOOSTED_SCORE = 0.5
+MIN_BOOSTED_SCORE = 0.6
 
 
 @dataclass(frozen=True)
@@ -81,10 +81,10 @@ def _boosted(counts: Counts, rows: pd.DataFrame, forecasters: Forecasters, timez
     usual = np.maximum(rows["wide_hour"], rows["earlier_hour"] / 2)
     size = _held(rows, _log_ratio(rows, predicted, usual, WIDE_SMOOTHING))
     # A query that is only starting is small, and would wait behind the large ones of a crowded list.
-    rising = 2 * np.maximum(_log_ratio(rows, predicted, rows["day_peak"], SMOOTHING / 2) - 1, 0)
-    fresh = (rows["surge_minutes"] < FRESH_MINUTES).to_numpy() & (size > MIN_BOOSTED_SCORE / 4)
+    rising = np.maximum(_log_ratio(rows, predicted, rows["day_peak"], SMOOTHING / 2) - 0.25, 0) / 2
+    fresh = (rows["surge_minutes"] < FRESH_MINUTES).to_numpy() & (size > 0)
     score = size + rising + FRESH_BONUS * fresh
-    alive = (rows["calm_minutes"] <= HOLD_MINUTES) & (rows["hour"] >= rows["day_peak"] / 10)
+    alive = (rows["calm_minutes"] <= HOLD_MINUTES) & (rows["hour"] >= rows["day_peak"] / 5)
     return Scores(predicted, score, alive.to_numpy() & (score >= MIN_BOOSTED_SCORE))
 
 

@@ -174,7 +174,9 @@ def signals(counts: Counts, start: int, end: int, rules: Rules) -> pd.DataFrame:
             # A short past says little: the rate could well be that of a few searches more.
             at_most = (earlier_count + 3 * clump[column]) * rest_now / earlier_rest
             earlier_ratio = np.where(seasonal[column], EARLIER_RATIO, SURGE_RATIO)
-            expected = np.maximum(SURGE_RATIO * wide, earlier_ratio * at_most)
+            # The highest of many counts is about two standard deviations above its rate.
+            habit = (np.sqrt(wide + clump[column]) - np.sqrt(clump[column])) ** 2
+            expected = np.maximum(SURGE_RATIO * habit, earlier_ratio * at_most)
             surging |= _surprise(count * different, expected) >= SURGE_SURPRISE * clump[column]
             found |= {name: count, f"same_{name}": np.where(np.isnan(same), earlier, same)}
             found |= {f"wide_{name}": wide, f"earlier_{name}": earlier}
