@@ -27,7 +27,7 @@ def run(job: JobRun) -> None:
         with job.step("fitting all pages"):
             fits = comparison.fits | {model: blocks.fit(model) for model in {"cascade", comparison.best}}
         with job.step("writing judgments"), job.warehouse.commit() as commit:
-            judgments = blocks.judgments(fits["cascade"].parameters)
+            judgments = blocks.judgments(fits["cascade"])
             count = commit.replace_fit(JUDGMENTS, judgments, fitted_to, arranged=True)
             commit.replace_fit(
                 CLICK_MODELS, report.model_rows(fits, comparison, job.tracker.run_id), fitted_to

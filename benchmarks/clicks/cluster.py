@@ -69,7 +69,7 @@ def run(master: str, folder: Path, only_copy: bool) -> list[object]:
                 with measured() as rounds:
                     fit = blocks.fit("cascade")
                 with measured() as judging:
-                    blocks.judgments(fit.parameters).write.parquet(f"{out}/judgments")
+                    blocks.judgments(fit).write.parquet(f"{out}/judgments")
             assert fit.converged
             seconds = whole.seconds - judging.seconds
             after_skip = f"{fit.parameters.behaviour[0]:.3f}"

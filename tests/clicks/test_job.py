@@ -55,7 +55,7 @@ def test_any_partitioning_gives_what_one_process_does(spark, tmp_path, monkeypat
     for partitions in (1, 17):
         with cached_blocks(sessions, ClickSettings(), partitions) as blocks:
             fit = blocks.fit("cascade")
-            found = blocks.judgments(fit.parameters).toArrow().to_pandas()
+            found = blocks.judgments(fit).toArrow().to_pandas()
         assert fit.objective == pytest.approx(expected.objective, abs=1e-9)
         assert fit.parameters.behaviour == pytest.approx(expected.parameters.behaviour, abs=1e-9)
         pd.testing.assert_frame_equal(in_order(found), in_order(expected.judgments), atol=1e-9, rtol=0)
@@ -80,7 +80,7 @@ def test_a_huge_query_is_sampled_the_same_way_in_any_order_and_the_rest_are_whol
     found = []
     for rows in (sessions, sessions.repartition(5)):
         with cached_blocks(rows, ClickSettings(max_query_impressions=1000)) as blocks:
-            found.append(in_order(blocks.judgments(blocks.fit("cascade").parameters).toArrow().to_pandas()))
+            found.append(in_order(blocks.judgments(blocks.fit("cascade")).toArrow().to_pandas()))
     pd.testing.assert_frame_equal(*found)
     huge, _, small, _ = found[0].itertuples()
     assert 430 < huge.impressions < 570 and huge.appeal == pytest.approx(0.5, abs=0.07)
@@ -137,3 +137,15 @@ def test_logs_without_sessions_or_clicks_are_skipped_with_the_reason(run_job, tm
     warehouse = store(tmp_path, frame(("q", "ab", "00", 30)))
     assert "has a click" in run_job("fit-clicks", tmp_path).skipped
     assert warehouse.fits(JUDGMENTS) == []
+
+
+def test_rounds_leave_no_lineage_or_cache_behind_to_slow_later_ones(spark, tmp_path):
+    def cached():
+        return spark.sparkContext._jsc.getPersistentRDDs().size()
+
+    sessions, before = store(tmp_path, planted(10, 300)).read(spark, CLICK_SESSIONS), cached()
+    with cached_blocks(sessions, ClickSettings(tolerance=0, max_rounds=4)) as blocks:
+        lineage = blocks.rdd.toDebugString()
+        blocks.fit("pbm")
+        assert blocks.rdd.toDebugString() == lineage and cached() == before + 1
+    assert cached() == before

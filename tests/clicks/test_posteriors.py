@@ -74,3 +74,17 @@ def test_examination_is_certain_down_to_the_last_click_and_falls_after_it():
     model = clicks.fit(plant(5, 500)[0])
     [examined] = model.examined(frame(("new", "abcde", "00100", 1)))
     assert examined[:3].tolist() == [1, 1, 1] and 1 > examined[3] > examined[4] > 0
+
+
+@pytest.mark.parametrize("counts", [(10, 50, 0, 0), (80, 100, 0, 5)])
+def test_the_spread_is_right_where_relevance_and_the_next_appeal_trade_off(counts):
+    found = judge(*counts)
+    _, sds = exact_two_results(counts, CONTINUATION)
+    assert [found.relevance_sd["a"], found.appeal_sd["b"]] == pytest.approx(sds[1:], rel=0.2)
+
+
+def test_intervals_hold_at_the_foot_of_lists_that_never_change():
+    pages, appeals, _ = plant(60, 90_000, depth=5, shuffle=False)
+    found = clicks.fit(pages).judgments
+    errors = (found.appeal - appeals[found.result_id]) / found.appeal_sd
+    assert 0.8 < errors[found.result_id % 5 >= 3].std() < 1.25

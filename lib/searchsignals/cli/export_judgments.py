@@ -85,9 +85,8 @@ def command(
 
     counts = dict(zip(*(c.to_pylist() for c in graded["grade"].value_counts().flatten()), strict=True))
     files = f"{out} and {topics}" if to is Target.qrels else out
-    print(
-        f"Wrote {len(graded):,} judgments to {files}; {len(judgments) - len(graded):,} had too little evidence."
-    )
+    left_out = len(judgments) - len(graded)
+    print(f"Wrote {len(graded):,} judgments to {files}; {left_out:,} had too little evidence.")
     print(", ".join(f"grade {grade}: {counts.get(grade, 0):,}" for grade in range(len(levels) + 1)))
 
 

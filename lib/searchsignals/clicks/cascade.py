@@ -179,7 +179,8 @@ def sweep(
         reach_squared = reach / below
         if with_likelihood and unclicked[index]:
             log_likelihood += unclicked[index] * np.log(below)
-        for rank in range(length):
+        for place in range(length):
+            rank = np.uint64(place)
             pair, here = np.uint32(pairs[start + rank]), silence[rank]
             counts[pair, SKIPS] += reach * here
             counts[pair, SKIPS_SQUARED] += reach_squared * here * here

@@ -63,13 +63,14 @@ class Blocks:
     settings: ClickSettings
     sessions: DataFrame
 
-    def fit(self, model: Model, with_held_out: bool = True) -> em.Fit:
-        def sums_of(parameters: Parameters) -> Sums:
-            return self.rdd.map(
-                partial(tasks.sums, parameters=parameters, with_held_out=with_held_out)
-            ).reduce(add)
+    def sums(self, parameters: Parameters, with_held_out: bool = True) -> Sums:
+        """One round."""
+        return self.rdd.map(partial(tasks.sums, parameters=parameters, with_held_out=with_held_out)).reduce(
+            add
+        )
 
-        settings = self.settings
+    def fit(self, model: Model, with_held_out: bool = True) -> em.Fit:
+        settings, sums_of = self.settings, partial(self.sums, with_held_out=with_held_out)
         assumptions = Assumptions(
             model, settings.continuation if model == "cascade" else None, settings.prior
         )
@@ -88,8 +89,9 @@ class Blocks:
         scores = self.rdd.map(score).reduce(lambda left, right: list(map(add, left, right)))
         return Comparison(fits, dict(zip([*fits, FLOOR], scores, strict=True)))
 
-    def judgments(self, parameters: Parameters) -> DataFrame:
-        streams = self.rdd.flatMap(partial(tasks.judge, parameters=parameters))
+    def judgments(self, fit: em.Fit) -> DataFrame:
+        judge = partial(tasks.judge, parameters=fit.parameters, patience_sd=em.patience_sd(fit, self.sums))
+        streams = self.rdd.flatMap(judge)
         schema = StructType([StructField("stream", BinaryType())])
         packed = self.sessions.sparkSession.createDataFrame(streams, schema, verifySchema=False)
         return packed.mapInArrow(tasks.unpack_judgments, JUDGMENTS.ddl)

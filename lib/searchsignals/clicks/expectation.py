@@ -8,6 +8,7 @@ import numpy as np
 from searchsignals.clicks.posterior import Evidence
 
 # A pair has settled when a sweep moves it by less than about this share of its standard deviation.
+# numba freezes it into the kernels, and its cache only notices a change to their own files.
 SETTLED = 0.02
 
 

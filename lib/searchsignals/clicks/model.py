@@ -24,7 +24,7 @@ class ClickModel:
     """A fitted model. `objective` is the log posterior for each page, round by round."""
 
     def __init__(self, solver: Solver, fitted: em.Fit) -> None:
-        self._solver = solver
+        self._solver, self._fitted = solver, fitted
         self.parameters, self.objective, self.converged = (
             fitted.parameters,
             fitted.objective,
@@ -38,7 +38,8 @@ class ClickModel:
     @cached_property
     def judgments(self) -> "pd.DataFrame":
         """A row for each query and result, with posterior means and standard deviations."""
-        return self._solver.judgments(self.parameters).to_pandas()
+        patience_sd = em.patience_sd(self._fitted, self._solver.sums)
+        return self._solver.judgments(self.parameters, patience_sd).to_pandas()
 
     def predict(self, pages: Frame) -> list[np.ndarray]:
         """For each page, P(click at k | the clicks above k)."""

@@ -1,7 +1,7 @@
 """What all the queries of a fit share: how users move down a page, and the priors."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Literal, Self, get_args
 
 import numpy as np
@@ -62,6 +62,10 @@ class Parameters:
     def relevance_prior(self) -> tuple[float, float]:
         mean, strength = self.relevance_mean, self.relevance_strength
         return mean * strength, (1 - mean) * strength
+
+    def less_patient(self, share: float) -> Self:
+        """With all the cascade's continuations lower by a share."""
+        return replace(self, behaviour=self.behaviour * (1 - share))
 
     def to_json(self) -> str:
         values = {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)}

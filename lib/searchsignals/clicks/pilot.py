@@ -31,7 +31,7 @@ def sample(block: Block, through_bucket: int) -> Pages:
     """The pages of the queries up to a bucket, those of a very frequent query thinned evenly."""
     is_chosen, impressions = _buckets(block) <= through_bucket, _query_impressions(block)
     keep = spread(is_chosen, block.query_pages)
-    for query in np.flatnonzero(is_chosen & (impressions > IMPRESSIONS_PER_QUERY)):
+    for query in np.flatnonzero(is_chosen & (impressions > IMPRESSIONS_PER_QUERY)).tolist():
         pages = np.arange(*block.query_pages[query : query + 2])
         count = max(len(pages) * IMPRESSIONS_PER_QUERY // impressions[query], 1)
         by_content = np.lexsort((block.held_out[pages], _page_hashes(block, query, pages)))

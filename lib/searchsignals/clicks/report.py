@@ -85,19 +85,22 @@ def by_position(comparison: Comparison) -> pa.Table:
 
 def plot(comparison: Comparison) -> Figure:
     drawn, ((examination, perplexity), (calibration, objective)) = plots.figure(2, 2)
+    floor = comparison.scores[FLOOR].by_position()["perplexity"]
     for index, (name, score) in enumerate(comparison.scores.items()):
         style = {"label": _NAMES[name], "marker": ".", "color": "grey" if name == FLOOR else f"C{index}"}
         curves = score.by_position()
         examination.plot(
             curves["position"], curves["click_rate" if name == FLOOR else "examination"], **style
         )
-        perplexity.plot(curves["position"], curves["perplexity"], **style)
+        perplexity.plot(curves["position"], curves["perplexity"] - floor, **style)
         calibration.plot(*score.calibration(_CALIBRATION_IMPRESSIONS), **style)
     for fit in comparison.fits.values():
         objective.plot(np.arange(len(fit.objective)) + 1, np.subtract(fit.objective, fit.objective[0]), ".-")
     calibration.axline((0, 0), slope=1, color="black", linewidth=0.5)
     examination.set(title="Examination", xlabel="position", ylabel="mean propensity", ylim=(0, 1.05))
-    perplexity.set(title="Held-out perplexity", xlabel="position", ylabel="given the clicks above")
+    perplexity.set(
+        title="Held-out perplexity", xlabel="position", ylabel="less that of click rate by position"
+    )
     calibration.set(title="Calibration", xlabel="predicted click rate", ylabel="observed click rate")
     objective.set(title="EM after the pilot", xlabel="round", ylabel="gain in log posterior for each page")
     for axes in (examination, perplexity, objective):

@@ -8,6 +8,7 @@ import pyarrow as pa
 from searchsignals.clicks.blocks import Block
 from searchsignals.clicks.browsing import Browsing
 from searchsignals.clicks.cascade import Cascade, possible
+from searchsignals.clicks.coupling import widening
 from searchsignals.clicks.expectation import Expectation, Layout, PairPriors
 from searchsignals.clicks.parameters import Parameters, group
 from searchsignals.clicks.posterior import Evidence, Posterior
@@ -88,13 +89,23 @@ class Solver:
         mean, strength = self.prior_appeal(parameters), parameters.appeal_strength
         return Posterior(solved.appeal_evidence, strength * mean, strength * (1 - mean))
 
-    def judgments(self, parameters: Parameters) -> pa.Table:
-        """Posterior means and standard deviations. Only the cascade has a relevance apart from appeal."""
-        solved = self.solve(parameters)
+    def judgments(self, parameters: Parameters, patience_sd: float = 0) -> pa.Table:
+        """Posterior means and standard deviations. Only the cascade has a relevance apart from appeal.
+
+        Its deviations take in how far each estimate moves when the continuations are off by `patience_sd`.
+        """
+        priors = self.priors(parameters)
+        solved = self.solve(parameters, priors)
         appeal, appeal_sd = self.appeal_posterior(parameters, solved).moments()
         relevance, relevance_sd = appeal, appeal_sd
-        if solved.relevance_evidence:
+        if isinstance(self.layout, Cascade) and solved.relevance_evidence:
             relevance, relevance_sd = relevance_posterior(parameters, solved.relevance_evidence).moments()
+            estimates, sds = np.array([solved.appeal, solved.relevance]), np.array([appeal_sd, relevance_sd])
+            sds *= widening(self.layout, self.block.tally.impressions, parameters.behaviour, estimates, sds)
+            if patience_sd:
+                moved = self.solve(parameters.less_patient(patience_sd), priors, solved)
+                sds = np.hypot(sds, [moved.appeal, moved.relevance] - estimates)
+            appeal_sd, relevance_sd = sds
         block = self.block
         return pa.table(
             {

@@ -24,8 +24,8 @@ def sums(block: Block, parameters: Parameters, with_held_out: bool) -> Sums:
     return Solver(block if with_held_out else block.select(~block.held_out), parameters).sums(parameters)
 
 
-def judge(block: Block, parameters: Parameters) -> Iterator[tuple[bytes]]:
-    table = Solver(block, parameters).judgments(parameters).select(JUDGMENTS.names)
+def judge(block: Block, parameters: Parameters, patience_sd: float) -> Iterator[tuple[bytes]]:
+    table = Solver(block, parameters).judgments(parameters, patience_sd).select(JUDGMENTS.names)
     for name in JUDGMENTS.key:
         table = table.set_column(table.schema.get_field_index(name), name, table[name].cast(pa.string()))
     sink = pa.BufferOutputStream()
