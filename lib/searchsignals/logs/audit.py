@@ -1,6 +1,6 @@
 """What a run of ingest or of the session build found, as sentences and as metrics.
 
-Nothing here quotes the logs, since all of it goes to MLflow.
+All of it goes to MLflow, so of the logs it quotes only the names of actions.
 """
 
 import re
@@ -14,6 +14,7 @@ from searchsignals.warehouse import Warehouse
 from searchsignals.warehouse.layout import span_of
 from searchsignals.window import HOUR, Window, merge, subtract
 
+_LISTED = 12
 POSITIONS = 10
 BUSIEST_USERS = 10
 JOINED, NO_SEARCH, OUT_OF_TIME, NOT_SHOWN = OUTCOMES = (
@@ -59,10 +60,11 @@ class IngestAudit:
             "files passed over as no logs": self.passed_over,
         }
         return [
-            f"{self.lines:,} lines read from {self.files:,} file{'s' * (self.files != 1)} = {self.kept:,} kept + "
-            f"{self.duplicates:,} duplicates + {self.ignored.total():,} ignored + {self.rejected.total():,} rejected",
+            f"{self.lines:,} lines read from {self.files:,} file{'s' * (self.files != 1)} = "
+            f"{self.kept:,} kept + {self.duplicates:,} duplicates + {self.ignored.total():,} ignored + "
+            f"{self.rejected.total():,} rejected",
             *(f"  rejected, {reason}: {count:,}" for reason, count in self.rejected.most_common()),
-            *(f"  ignored, {reason}: {count:,}" for reason, count in self.ignored.most_common()),
+            *(f"  ignored, {reason}: {count:,}" for reason, count in self.ignored.most_common(_LISTED)),
             *(f"  {note}: {count:,}" for note, count in notes.items() if count),
             _gap_sentence(self.gaps),
         ]
@@ -78,7 +80,7 @@ class IngestAudit:
             "files.read": self.files,
             "files.replayed": self.replayed,
             "files.passed_over": self.passed_over,
-            **_named("ignored", self.ignored),
+            **_named("ignored", dict(self.ignored.most_common(_LISTED))),
             **_named("rejected", self.rejected),
             **_gap_metrics(self.gaps),
         }
@@ -137,8 +139,8 @@ class SessionAudit:
             said.append(f"  click rate by position: {' '.join(f'{rate:.3f}' for rate in self.click_rates)}")
         if self.busiest:
             said.append(
-                f"  of {counts['users']:,} users, the busiest made {shares['users.busiest_share']:.1%} of the "
-                f"searches, and the ten busiest {shares['users.ten_busiest_share']:.1%}"
+                f"  of {counts['users']:,} users, the busiest made {shares['users.busiest_share']:.1%} "
+                f"of the searches, and the ten busiest {shares['users.ten_busiest_share']:.1%}"
             )
             said.append(
                 f"  bots, marked for models to leave out: {counts['bots']:,} users, "
@@ -168,7 +170,8 @@ def _gap_sentence(gaps: list[Window]) -> str:
     if not gaps:
         return "  gaps in time: none of a whole hour"
     hours = _hours(gaps)
-    return f"  gaps in time: {len(gaps):,}, of {sum(hours):,} h in all; the longest is {gaps[hours.index(max(hours))]}"
+    longest = gaps[hours.index(max(hours))]
+    return f"  gaps in time: {len(gaps):,}, of {sum(hours):,} h in all; the longest is {longest}"
 
 
 def _gap_metrics(gaps: list[Window]) -> dict[str, float]:

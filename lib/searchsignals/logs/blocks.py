@@ -9,9 +9,10 @@ from __future__ import annotations
 import math
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -33,12 +34,22 @@ T = TypeVar("T")
 
 # The rows that a task holds at once while it streams, as Arrow. This is also a Parquet row group.
 BLOCK_BYTES = 32 << 20
-# The events that one shuffle key gathers, as Parquet. A task holds one key's rows at a time.
-SLICE_BYTES = 32 << 20
+# The columns that one task gathers from a shuffle, as Arrow. Its kernel needs a few times as much.
+SLICE_BYTES = 64 << 20
+RESULT_IDS = "results.list.element.id"
 IPC_OPTIONS = {"compression": "lz4", "use_threads": False}
 
-# Below this much Parquet, a second task costs more than it saves.
-_SMALLEST_SLICE_BYTES = 2 << 20
+# Below this, a second task costs more than it saves.
+_SMALLEST_SLICE_BYTES = 8 << 20
+# Opening a file costs about as much as working on this many bytes.
+FILE_COST_BYTES = 100_000
+
+
+class Shape(NamedTuple):
+    """How much a file holds. Its size would not tell, since repeated pages compress to almost nothing."""
+
+    rows: int
+    results: int
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,19 @@ class Disk:
         path = f"{self.scratch}/part-{uuid.uuid4().hex}{suffix}"
         return path, self.fs.open_output_stream(f"{self.root}/{path}", buffer_size=1 << 20)
 
+    def shapes(self, files: list[Entry]) -> dict[Entry, Shape]:
+        """From the files' footers."""
+
+        def shape(file: Entry) -> Shape:
+            with self.input(file.path) as stream:
+                footer = pq.read_metadata(stream)
+            ids = [n for n in range(footer.num_columns) if footer.schema.column(n).path == RESULT_IDS]
+            groups = map(footer.row_group, range(footer.num_row_groups))
+            return Shape(footer.num_rows, sum(group.column(n).num_values for group in groups for n in ids))
+
+        with ThreadPoolExecutor(8) as pool:
+            return dict(zip(files, pool.map(shape, files), strict=True))
+
     def read(self, path: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         with self.input(path) as stream:
             file = pq.ParquetFile(stream, pre_buffer=False)
@@ -78,7 +102,7 @@ class Disk:
             return []
         schema, rows = layout.arrow_schema(table), 0
         path, stream = self.output(".parquet")
-        # Without the Arrow schema in the footer, and statistics that no reader of these uses, files are lighter.
+        # Statistics on the other columns take a fifth of the encoding, and would prune nothing.
         statistics = [name for name in (table.time_column, "action", "query") if name in table.names]
         options = {"compression": "zstd", "write_statistics": statistics, "store_schema": False}
         with stream, pq.ParquetWriter(stream, schema, **options) as writer:
@@ -111,10 +135,10 @@ def spread(context: SparkContext, hands: list[T]) -> RDD[T]:
     return context.parallelize(hands, max(1, len(hands)))
 
 
-def spread_files(context: SparkContext, files: list[Entry]) -> RDD[list[str]]:
-    # Opening a file costs about as much as reading this many bytes of it.
-    weights = [file.size + 20_000 for file in files]
-    tasks = task_count(context, sum(weights), _SMALLEST_SLICE_BYTES, 4 * SLICE_BYTES)
+def spread_files(context: SparkContext, files: Mapping[Entry, int]) -> RDD[list[str]]:
+    """Tasks that each stream some of the files, given with the bytes that reading them yields."""
+    weights = [size + FILE_COST_BYTES for size in files.values()]
+    tasks = task_count(context, sum(weights), _SMALLEST_SLICE_BYTES, 2 * SLICE_BYTES)
     return spread(context, deal([file.path for file in files], weights, tasks))
 
 
@@ -155,12 +179,14 @@ class Slices:
     tasks: int
 
     @classmethod
-    def plan(cls, context: SparkContext, table: Table, unit: int, sources: list[Entry]) -> Slices:
+    def plan(cls, context: SparkContext, table: Table, unit: int, sources: Mapping[Entry, int]) -> Slices:
         """For the periods of `unit` microseconds in which the source files lie."""
         sizes: Counter[int] = Counter()
-        for file in sources:
-            sizes[to_micros(layout.span_of(partition_of(file)).low) // unit] += file.size
-        tasks = task_count(context, sizes.total() + 20_000 * len(sizes), _SMALLEST_SLICE_BYTES, SLICE_BYTES)
+        for file, size in sources.items():
+            sizes[to_micros(layout.span_of(partition_of(file)).low) // unit] += size
+        tasks = task_count(
+            context, sizes.total() + FILE_COST_BYTES * len(sizes), _SMALLEST_SLICE_BYTES, SLICE_BYTES
+        )
         slice_bytes = max(sizes.total() / tasks, _SMALLEST_SLICE_BYTES)
         counts = [math.ceil(sizes[period] / slice_bytes) for period in sorted(sizes)]
         return cls(table, unit, np.array(sorted(sizes), np.int64), np.cumsum([0, *counts]), tasks)

@@ -1,7 +1,7 @@
 """Which events are copies of others, decided from narrow keys alone.
 
 A row is a copy if an earlier one, kept or not, has one of its keys and is less than 24 hours older. More
-data can therefore turn a kept row into a copy but never the reverse, and the order of arrival changes nothing.
+data can so turn a kept row into a copy but never the reverse, and the order of arrival changes nothing.
 """
 
 import numpy as np
@@ -60,7 +60,7 @@ def keys_of(rows: pa.Table, replays: bool) -> pa.Table:
 
 
 def judge(keys: pa.Table) -> pa.Table:
-    """Verdicts on rows, from all the rows of some keys: `source`, `row`, `verdict`, `donor_source`, `donor_row`."""
+    """From all the rows of some keys: `source`, `row`, `verdict`, `donor_source` and `donor_row`."""
     key = codes(keys["key"])
     shared = np.bincount(key)[key] > 1
     keys, key = keys.filter(shared), key[shared]
@@ -101,7 +101,7 @@ def judge(keys: pa.Table) -> pa.Table:
 
 
 def _repeat_number(key: np.ndarray, origin: np.ndarray, source: np.ndarray, row: np.ndarray) -> np.ndarray:
-    """Equal lines with no id are different events within one origin; the nth copies only another origin's nth."""
+    """Within one origin, equal lines with no id are different events. The nth copies another origin's nth."""
     lines = np.flatnonzero(origin >= 0)
     lines = lines[np.lexsort((row[lines], source[lines], origin[lines], key[lines]))]
     repeat = np.zeros(len(key), np.int64)

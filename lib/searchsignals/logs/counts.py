@@ -23,24 +23,22 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 IS_SEARCH = (pc.field("action") == "search") & (pc.field("offset") == 0)
+_ROW_BYTES = 64
 _COLUMNS = ("timestamp", "action", "user_id", "query", "offset", "count")
 
 
 def count_queries(spark: SparkSession, warehouse: Warehouse, window: Window) -> Counter[str]:
-    """Builds the hours that are new or that late events touched. Returns `events`, `searches`, `rows` and `hours`."""
+    """Builds the hours that are new or that late events touched, and returns totals over them."""
     backlog = warehouse.backlog(QUERY_COUNTS, EVENTS, window.align(MINUTE))
     if not backlog:
         raise nothing_to_build(warehouse, window)
     hours = [span.align(HOUR) for span in backlog.spans]
     covered = intersect(backlog.covered, hours)
-    events, context = warehouse.files(EVENTS, hours), spark.sparkContext
-    events_read = context.accumulator(0)
-    slices = Slices.plan(context, QUERY_COUNTS, times.HOUR, events)
+    context = spark.sparkContext
 
     def send(paths: list[str]) -> Iterator[tuple[int, bytes]]:
         wanted = IS_SEARCH & arrow_within("timestamp", covered)
         for block in disk.blocks(paths, _COLUMNS):
-            events_read.add(len(block))
             rows = count_by_user(block.filter(wanted))
             minute = micros(rows["minute"])
             # With the minute in the hash, even a query that is most of the log spreads over the slices.
@@ -54,13 +52,16 @@ def count_queries(spark: SparkSession, warehouse: Warehouse, window: Window) -> 
 
     with warehouse.commit() as commit:
         disk = Disk.open(warehouse.store, commit)
+        shapes = disk.shapes(warehouse.files(EVENTS, hours))
+        events = {file: shape.rows * _ROW_BYTES for file, shape in shapes.items()}
+        slices = Slices.plan(context, QUERY_COUNTS, times.HOUR, events)
         parts = shuffle(spread_files(context, events).flatMap(send), slices.tasks).map(write).collect()
         files = [file for written, _ in parts for file in written]
         commit.adopt(
             QUERY_COUNTS, files, [file.path for file in warehouse.files(QUERY_COUNTS, hours)], backlog
         )
     return Counter(
-        events=events_read.value,
+        events=sum(shape.rows for shape in shapes.values()),
         searches=sum(searches for _, searches in parts),
         rows=sum(file.rows for file in files),
         hours=len({file.partition for file in files}),

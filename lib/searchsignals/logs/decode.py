@@ -1,11 +1,9 @@
 """JSON records in the event schema, checked and turned into Arrow. Every format ends here."""
 
 import re
-import unicodedata
 import zlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
 from typing import Annotated, Any
@@ -19,9 +17,11 @@ from searchsignals.logs.arrays import flags, offsets_of
 from searchsignals.logs.lines import NOT_JSON, NOT_UTF8, Batch, strict_json
 from searchsignals.logs.times import TIMESTAMP, Clock, read_times, to_micros
 from searchsignals.tables.logs import EVENTS
+from searchsignals.text import normalise_query
 from searchsignals.warehouse.layout import arrow_schema
 
 EVENT_SCHEMA = arrow_schema(EVENTS)
+UNUSED = "unused action"
 MAX_RESULTS = 10_000
 MAX_COUNT = 10**12
 # Outside these years a time is a zero, a spreadsheet's day number or a count of other units.
@@ -29,6 +29,7 @@ FIRST_YEAR, LAST_YEAR = 1980, 2099
 
 _EARLIEST = to_micros(datetime(FIRST_YEAR, 1, 1, tzinfo=UTC))
 _LATEST = to_micros(datetime(LAST_YEAR + 1, 1, 1, tzinfo=UTC))
+_ACTION_NAME = re.compile(r"[\w.:-]{1,40}", re.ASCII)
 _RESULT_TYPE = EVENT_SCHEMA.field("results").type.value_type
 # 1.000 is left out: it is a thousand in one country and one in another.
 _GROUPED_DIGITS = re.compile(r"(?!\d+\.000$)[1-9]\d{0,2}([,.' \xa0\u202f]\d{3})+", re.ASCII)
@@ -80,11 +81,6 @@ class Rules:
     clock: Clock
 
 
-@lru_cache(maxsize=1 << 16)
-def normalize_query(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).lower().split())
-
-
 def decode(batch: Batch, rules: Rules) -> pa.Table:
     """The batch's events. Its other records are added to `batch.ignored` and `batch.rejected`."""
     events, lines = [], []
@@ -107,7 +103,7 @@ def decode(batch: Batch, rules: Rules) -> pa.Table:
             events.append(event)
             lines.append(line)
         elif event.action:
-            batch.ignored["action not in the settings"] += 1
+            batch.ignored[f"{UNUSED} {event.action}" if _ACTION_NAME.fullmatch(event.action) else UNUSED] += 1
         else:
             batch.rejected.append(("no action", line))
 
@@ -157,7 +153,7 @@ def _tabulate(
             },
             "timestamp": times.cast(TIMESTAMP),
             "action": action,
-            "query": pa.array([text and normalize_query(text) for text in column("query")], pa.string()),
+            "query": pa.array([text and normalise_query(text) for text in column("query")], pa.string()),
             "offset": pa.array(column("offset"), pa.int32()).fill_null(0),
             "count": pa.array([1 if n is None else _count(n) for n in column("count")], pa.int64()),
             "results": results,

@@ -2,6 +2,7 @@
 
 import posixpath
 import zlib
+from collections import defaultdict
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -25,7 +26,8 @@ class Mark(NamedTuple):
     modified_ns: int
     head_crc: int
     tail_crc: int
-    offset: int
+    offset: int = 0
+    events: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,16 +60,18 @@ class Split:
         return size * _COMPRESSION_RATIO if self.file.codec else size
 
 
-def list_logs(fs: FileSystem, root: str, exclude: str) -> tuple[list[FileInfo], int]:
-    """The log files at or under `root` and not under `exclude`, and the number of other files."""
-    info = fs.get_file_info(root)
-    if info.is_file:
+def list_logs(fs: FileSystem, root: str, warehouse: str) -> tuple[list[FileInfo], int]:
+    """The log files at or under `root`, and the number of other files. The warehouse may lie among them."""
+    if root == warehouse:
+        raise UserError(f"the logs and the warehouse are both {root}; give --warehouse a folder of its own")
+    if (info := fs.get_file_info(root)).is_file:
         return [info], 0
-    found = [
-        file
-        for file in fs.get_file_info(FileSelector(root, recursive=True))
-        if file.is_file and not file.path.startswith(f"{exclude}/")
-    ]
+    try:
+        found = [file for file in fs.get_file_info(FileSelector(root, recursive=True)) if file.is_file]
+    except OSError as error:
+        raise UserError(f"cannot list the logs ({error}); make all of {root} readable") from None
+    if warehouse.startswith(f"{root}/"):
+        found = [file for file in found if not file.path.startswith(f"{warehouse}/")]
     logs = [file for file in found if _is_log(posixpath.relpath(file.path, root))]
     return sorted(logs, key=lambda file: file.path), len(found) - len(logs)
 
@@ -87,18 +91,18 @@ def unread_files(
         return mark is not None and mark[:2] == (info.size, info.mtime_ns or 0) and mark.offset >= mark.size
 
     changed = [info for info in listed if info.size and not is_read(info)]
-    heads: dict[int, set[int]] = {}
-    for mark in ledger.values():
-        heads.setdefault(min(mark.size, _SAMPLE_BYTES), set()).add(mark.head_crc)
-    files = []
+    # For each length and checksum of a beginning, the files that have it. A header alone proves nothing.
+    heads: dict[int, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for path, mark in ledger.items():
+        if mark.events:
+            heads[min(mark.size, _SAMPLE_BYTES)][mark.head_crc].add(path)
+    files, met = [], set()
     with ThreadPoolExecutor(16) as pool:
-        for file, head in pool.map(
-            lambda info: _inspect(fs, info, ledger.get(info.path), resumable), changed
-        ):
-            if file.first_seen and any(zlib.crc32(head[:size]) in crcs for size, crcs in heads.items()):
-                file = replace(file, replay=True)
-            heads.setdefault(len(head), set()).add(file.mark.head_crc)
-            files.append(file)
+        inspected = pool.map(lambda info: _inspect(fs, info, ledger.get(info.path), resumable), changed)
+        for file, head in inspected:
+            alike = {path for size, paths in heads.items() for path in paths.get(zlib.crc32(head[:size]), ())}
+            files.append(replace(file, replay=True) if alike - {file.path} or head in met else file)
+            met.add(head)
     return files
 
 
@@ -111,14 +115,16 @@ def _inspect(fs: FileSystem, info: FileInfo, old: Mark | None, resumable: bool) 
                 return zlib.crc32(head[:sample]), zlib.crc32(file.read_at(sample, size - sample))
 
             head = file.read_at(min(info.size, _SAMPLE_BYTES), 0)
-            mark = Mark(info.size, info.mtime_ns or 0, *ends(info.size), offset=0)
+            mark = Mark(info.size, info.mtime_ns or 0, *ends(info.size))
             intact = old is not None and old.size <= info.size and ends(old.size) == old[2:4]
     except OSError as error:
         raise UserError(f"cannot read {info.path} ({error}); make it readable or move it away") from None
     codec = next((name for magic, name in _CODECS.items() if head.startswith(magic)), None)
     seekable = resumable and codec is None
     if old and intact and (seekable or old.size == info.size):
-        return LogFile(info.path, mark._replace(offset=old.offset), codec, seekable, False, False), head
+        return LogFile(
+            info.path, mark._replace(offset=old.offset, events=old.events), codec, seekable, False, False
+        ), head
     return LogFile(info.path, mark, codec, seekable, replay=old is not None, first_seen=old is None), head
 
 

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 # Batches cross the JVM as rows: one for each record, and one with the rest of the batch pickled.
 _CARRIER = "_line binary, _record string, _batch binary"
-_MISFIT, _LEFT_OUT = b"?", b""
+_MISFIT, _UNWANTED = b"?", b""
+LEFT_OUT = "left out by the format"
 
 
 def find_format(name: str, own: dict[str, LogFormat]) -> LogFormat | None:
@@ -45,8 +46,12 @@ def find_format(name: str, own: dict[str, LogFormat]) -> LogFormat | None:
 def column_names(spark: SparkSession, name: str, mapping: LogFormat) -> tuple[str, ...]:
     """The fields that a mapping reads. A fault in it is reported here, before any log is read."""
     from pyspark.errors import PySparkException
+    from pyspark.logger import PySparkLogger
     from pyspark.sql.types import StructType
 
+    # PySpark would also print the error, with a Java stack, as JSON.
+    logger = PySparkLogger.getLogger("DataFrameQueryContextLogger")
+    was_disabled, logger.disabled = logger.disabled, True
     try:
         _mapped(spark.createDataFrame([], _CARRIER), mapping)
         columns = StructType.fromDDL(mapping.columns)
@@ -55,6 +60,8 @@ def column_names(spark: SparkSession, name: str, mapping: LogFormat) -> tuple[st
         raise UserError(
             f"Spark refuses the mapping ({said}); correct formats.{name} in the settings"
         ) from None
+    finally:
+        logger.disabled = was_disabled
     return tuple(columns.fieldNames())  # type: ignore[attr-defined]
 
 
@@ -106,7 +113,7 @@ def _mapped(carried: DataFrame, mapping: LogFormat) -> DataFrame:
         # A field that does not fit is null, which must not pass for a record that the mapping leaves out.
         .when(F.col("_misfit").isNotNull() & F.coalesce(wanted, F.lit(True)), _MISFIT.decode())
         .when(wanted, as_json)
-        .otherwise(_LEFT_OUT.decode())
+        .otherwise(_UNWANTED.decode())
     )
     # `inline` is a generator, which keeps the optimizer from parsing the record once for each use of a field.
     fields = carried.select("_line", "_batch", F.inline(F.array(parsed)))
@@ -145,8 +152,8 @@ def _from_rows(blocks: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
                 continue
             batch = pickle.loads(rest)
             for line, record in held:
-                if record == _LEFT_OUT:
-                    batch.ignored["left out by the format"] += 1
+                if record == _UNWANTED:
+                    batch.ignored[LEFT_OUT] += 1
                 elif record == _MISFIT:
                     batch.rejected.append(("a field does not fit the format's columns", line))
                 else:

@@ -1,4 +1,4 @@
-"""Ingest: new log lines to `events` and `rejects`, in one commit with the note of how far each file was read."""
+"""New log lines to `events` and `rejects`, in one commit with the note of how far each file was read."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from searchsignals.errors import Skipped, UserError
 from searchsignals.logs import copies
 from searchsignals.logs.audit import IngestAudit, find_gaps
 from searchsignals.logs.blocks import Disk, deal, spread, task_count
-from searchsignals.logs.decode import Rules
+from searchsignals.logs.decode import UNUSED, Rules
 from searchsignals.logs.files import LogFile, Mark, Split, cut, list_logs, unread_files
-from searchsignals.logs.formats import column_names, find_format, map_and_consume
+from searchsignals.logs.formats import LEFT_OUT, column_names, find_format, map_and_consume
 from searchsignals.logs.lines import Batch, Reader, read_split
 from searchsignals.logs.merging import Merged, merge
 from searchsignals.logs.staging import Source, Staged, stage
@@ -47,11 +47,16 @@ def ingest(spark: SparkSession, warehouse: Warehouse, settings: Settings) -> Ing
         raise UserError(f"there are no logs at {settings.logs}; give --logs a file or a folder that exists")
     fs, root = logs.direct()
     ledger = {path: Mark(*mark) for path, mark in warehouse.state(EVENTS).get("files", {}).items()}
+    first_run = not warehouse.header(EVENTS)["changed"]
     resumable = settings.ingest.encoding == "utf-8" and not (mapping and mapping.source == "parquet")
+    if first_run and (orphans := warehouse.files(DUPLICATES)):
+        # `events` was deleted to start again, and the old copies must not outrank new events.
+        with warehouse.commit() as commit:
+            commit.adopt(DUPLICATES, [], [file.path for file in orphans])
 
     with warehouse.commit() as commit:
         disk = Disk.open(warehouse.store, commit)
-        listed, passed_over = list_logs(fs, root, exclude=disk.root)
+        listed, passed_over = list_logs(fs, root, disk.root)
         files = unread_files(fs, listed, ledger, resumable)
         parts = _stage_files(spark, fs, files, mapping, settings, disk)
         marks, waiting = _advance(files, parts)
@@ -60,11 +65,11 @@ def ingest(spark: SparkSession, warehouse: Warehouse, settings: Settings) -> Ing
             passed_over=passed_over,
             replayed=sum(file.replay for file in files),
             waiting=waiting,
-            kept=sum(part.accepted for part in parts),
+            kept=sum(part.accepted.total() for part in parts),
             ignored=sum((part.ignored for part in parts), Counter()),
             rejected=sum((part.rejected for part in parts), Counter()),
         )
-        _refuse_if_unusable(audit, parts, files, settings, first_run=not warehouse.header(EVENTS)["changed"])
+        _refuse_if_unusable(audit, parts, files, settings, first_run)
         new = [source for part in parts for source in part.sources]
         merged = _merge(spark, warehouse, disk, new, replays=audit.replayed > 0)
         for table in (EVENTS, DUPLICATES, REJECTS):
@@ -127,14 +132,18 @@ def _read_splits(splits: Iterable[Split], reader: Reader) -> Iterator[Batch]:
 def _advance(files: list[LogFile], parts: list[Staged]) -> tuple[dict[str, Mark], int]:
     """The files' new marks, and how many files end in a half-written line."""
     offsets = [file.mark.offset if file.seekable else file.mark.size for file in files]
-    waiting = 0
-    for number, ended, waits in (end for part in parts for end in part.ends):
-        if files[number].seekable:
-            offsets[number] = max(offsets[number], ended)
-            waiting += waits
-    return {
-        file.path: file.mark._replace(offset=at) for file, at in zip(files, offsets, strict=True)
-    }, waiting
+    events, waiting = [file.mark.events for file in files], 0
+    for part in parts:
+        for number, count in part.accepted.items():
+            events[number] += count
+        for number, ended, waits in part.ends:
+            if files[number].seekable:
+                offsets[number] = max(offsets[number], ended)
+                waiting += waits
+    marks = {
+        file.path: file.mark._replace(offset=offsets[n], events=events[n]) for n, file in enumerate(files)
+    }
+    return marks, waiting
 
 
 def _refuse_if_unusable(
@@ -150,10 +159,11 @@ def _refuse_if_unusable(
         reason, count = audit.rejected.most_common(1)[0]
         example = next(part.first_rejected_in[reason] for part in parts if reason in part.rejected)
         raise UserError(
-            f"{rejected:,} of {audit.lines:,} lines were rejected, so nothing was committed. The commonest reason "
-            f'is "{reason}" ({count:,} lines, first in {example}); {remedy}, or raise ingest.max_reject_share'
+            f"{rejected:,} of {audit.lines:,} lines were rejected, so nothing was committed. "
+            f'The commonest reason is "{reason}" ({count:,} lines, first in {example}); '
+            f"{remedy}, or raise ingest.max_reject_share"
         )
-    unused = [why for why, _ in audit.ignored.most_common() if why.startswith(("action", "left out"))]
+    unused = [why for why, _ in audit.ignored.most_common() if why.startswith((UNUSED, LEFT_OUT))]
     if first_run and not audit.kept and unused:
         raise UserError(
             f'none of the {audit.lines:,} lines is a usable event. The commonest reason is "{unused[0]}"; '
@@ -173,9 +183,9 @@ def _merge(spark: SparkSession, warehouse: Warehouse, disk: Disk, new: list[Sour
         REJECTS: [span_of(s.partition) for s in new if s.table == REJECTS],
     }
     stored = [
-        Source(table, partition_of(file), file.path, file.size)
+        Source(table, partition_of(file), file.path, file.size, rows=shape.rows)
         for table in spans
-        for file in warehouse.files(table, spans[table])
+        for file, shape in disk.shapes(warehouse.files(table, spans[table])).items()
     ]
     find_copies = bool(events) and (replays or any(source.has_ids for source in events))
     sources = sorted([*stored, *new], key=lambda source: source.partition)

@@ -27,6 +27,7 @@ TOO_LONG = f"longer than {MAX_LINE_BYTES >> 20} MiB"
 
 # Small enough that the Python objects of a batch stay in the processor's cache.
 _BATCH_BYTES = 1 << 20
+_SCRIBE_NOTE = b"scribe_meta"
 _BOM = b"\xef\xbb\xbf"
 _JSON_TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[\[\]{}]')
 _HEADER_WITHIN_LINES = 50
@@ -145,7 +146,9 @@ def _json_batches(split: Split, reader: Reader) -> Iterator[Batch]:
 
 def _is_complete(line: bytes) -> bool:
     try:
-        return line[:1] == b"{" and not _is_too_deep(line) and bool(strict_json(line))
+        return line.startswith(_SCRIBE_NOTE) or (
+            line[:1] == b"{" and not _is_too_deep(line) and bool(strict_json(line))
+        )
     except ValueError:
         return False
 
@@ -166,7 +169,7 @@ def _account_for(line: bytes, batch: Batch) -> None:
     *folders, name = batch.split.file.path.encode().split(b"/")
     if not line:
         batch.ignored["blank line"] += 1
-    elif line.startswith(b"scribe_meta") or line in folders or name.startswith((line + b"-", line + b"_")):
+    elif line.startswith(_SCRIBE_NOTE) or line in folders or name.startswith((line + b"-", line + b"_")):
         batch.ignored["Scribe's own line"] += 1
     else:
         batch.rejected.append((NOT_UTF8 if b"\0" in line[:4] else NOT_JSON, line))
@@ -215,7 +218,7 @@ def _delimited_batches(split: Split, reader: Reader) -> Iterator[Batch]:
 
 
 def _may_grow(split: Split, cells: list[str], header: list[str]) -> bool:
-    """Whether a last row with no line end is half written. Saved files often end so, and its text cannot tell."""
+    """Whether a last row with no line end is half written. Saved files often end so too."""
     recent = time.time() - split.file.mark.modified_ns / 1e9 < _SETTLED_SECONDS
     return split.file.seekable and recent and (split.start > 0 or len(cells) < len(header))
 

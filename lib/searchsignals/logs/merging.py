@@ -12,7 +12,16 @@ import pyarrow.compute as pc
 
 from searchsignals.logs import copies
 from searchsignals.logs.arrays import gathered, groups, stable_hash
-from searchsignals.logs.blocks import BLOCK_BYTES, Disk, deal, pack, shuffle, spread, task_count, unpack
+from searchsignals.logs.blocks import (
+    BLOCK_BYTES,
+    Disk,
+    deal,
+    pack,
+    shuffle,
+    spread,
+    task_count,
+    unpack,
+)
 from searchsignals.logs.staging import Source, by_partition
 from searchsignals.tables.logs import DUPLICATES, EVENTS
 from searchsignals.warehouse.commit import StagedFile
@@ -25,7 +34,6 @@ if TYPE_CHECKING:
 SMALL_FILE_BYTES = 8 << 20
 _FILE_ARROW_BYTES = 16 * BLOCK_BYTES
 _ARROW_PER_PARQUET_BYTE = 6
-_PARQUET_BYTES_PER_ROW = 30
 _ROWS_PER_TASK = 600_000
 _FEW_ROWS = 50_000
 
@@ -51,7 +59,7 @@ class Merged:
 def merge(
     context: SparkContext, disk: Disk, sources: list[Source], find_copies: bool, replays: bool
 ) -> Merged:
-    """`sources` are the staged rows, and the stored files that they could repeat or share a partition with."""
+    """`sources` are the staged rows, and the stored files that they could repeat or be merged with."""
     bundles = plan_files(sources)
     weights = [bundle.weight for bundle in bundles]
     hands = deal(bundles, weights, task_count(context, sum(weights), BLOCK_BYTES / 4, _FILE_ARROW_BYTES))
@@ -87,7 +95,7 @@ def merge(
 
 
 def plan_files(sources: list[Source]) -> list[Bundle]:
-    """New rows and small files share bundles. Any other file is its own, and is rewritten only for a verdict."""
+    """New rows and small files share bundles. Any other file is alone, and rewritten only for a verdict."""
     partitions = by_partition(enumerate(sources))
     bundles = []
     for (table, partition), numbers in partitions.items():
@@ -103,9 +111,7 @@ def plan_files(sources: list[Source]) -> list[Bundle]:
                 alone.append(Bundle([number], weight // 20))
                 continue
             if not mine or mine[-1].weight + weight > _FILE_ARROW_BYTES:
-                mine.append(
-                    Bundle([], 100_000)
-                )  # Making a file costs about as much as this many bytes in it.
+                mine.append(Bundle([], FILE_COST_BYTES))
             mine[-1].sources.append(number)
             mine[-1].weight += weight
         mine += alone
@@ -119,7 +125,7 @@ def _verdicts(context: SparkContext, disk: Disk, sources: list[Source], replays:
     events = [(n, source) for n, source in enumerate(sources) if source.table in (EVENTS, DUPLICATES)]
     new = [(n, source) for n, source in events if source.is_new]
     new_rows = sum(source.rows for _, source in new)
-    weights = [200 + (source.rows or source.size // _PARQUET_BYTES_PER_ROW) for _, source in events]
+    weights = [200 + source.rows for _, source in events]
     readers = task_count(context, sum(weights), _FEW_ROWS, _ROWS_PER_TASK)
     # When little is new, as in a run each minute, stored keys are sifted where they are read, not shuffled.
     sieve = new if new_rows <= 4 * _FEW_ROWS and len(new) < len(events) else []
@@ -208,7 +214,7 @@ def write_bundle(disk: Disk, sources: list[Source], bundle: Bundle, verdicts: di
 
 
 def _spans(blocks: Iterable[pa.Table], rows: np.ndarray) -> Iterator[tuple[pa.Table, slice, np.ndarray]]:
-    """Each block, with the part of the sorted row numbers that lies in it, also counted from its first row."""
+    """Each block, with the part of the sorted row numbers that is in it, and those counted from its start."""
     first = 0
     for block in blocks:
         part = slice(*np.searchsorted(rows, [first, first + len(block)]))

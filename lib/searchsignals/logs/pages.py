@@ -132,7 +132,7 @@ def _find_results(
 def _engagements(
     place: np.ndarray, action: pa.ChunkedArray, time: np.ndarray, actions: Actions
 ) -> tuple[np.ndarray, pa.Array, np.ndarray, np.ndarray]:
-    """Each engagement with a result once: its place, its name, when it was first made, and if it ended undone."""
+    """Each engagement once: its place, its name, when it was first made, and whether it ended undone."""
     names = list(actions.engagements)
     undoes = {undo: names.index(done) for undo, done in actions.undo.items() if done in names}
     index = pc.index_in(action, pa.array([*names, *undoes], pa.string())).fill_null(-1).to_numpy()

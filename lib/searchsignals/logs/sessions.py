@@ -1,8 +1,8 @@
-"""`click_sessions`: one shuffle by search id builds the pages, and a narrow one by user names their sessions."""
+"""`click_sessions`: a shuffle by search id builds the pages, and a narrow one by user names the sessions."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _MARGIN = timedelta(microseconds=pages.MARGIN)
 _LOOK_BACK = timedelta(microseconds=visits.LOOK_BACK)
+_ROW_BYTES, _RESULT_BYTES = 100, 24
 _ACTIVITY = ("timestamp", "action", "search_id", "user_id", "offset", "count", "checksum")
 
 Parcel = tuple[int, tuple[str, Any]]
@@ -52,27 +53,31 @@ def build_sessions(
     if not backlog:
         raise nothing_to_build(warehouse, window)
     days = merge(span.align(DAY) for span in backlog.spans)
-    files = warehouse.files(EVENTS, [span.widen(_LOOK_BACK, _MARGIN) for span in days])
-
-    def within(spans: list[Window]) -> list[Entry]:
-        return [file for file in files if any(map(span_of(partition_of(file)).overlaps, spans))]
-
-    context = spark.sparkContext
-    slices = Slices.plan(context, CLICK_SESSIONS, times.DAY, own := within(days))
-    edges = [
-        times.to_micros(edge) for span in intersect(backlog.covered, days) for edge in (span.low, span.high)
-    ]
+    covered, context = intersect(backlog.covered, days), spark.sparkContext
+    edges = np.array([times.to_micros(edge) for span in covered for edge in (span.low, span.high)])
     audit, written = SessionAudit(), []
+
+    def near(before: timedelta, after: timedelta, result_bytes: int) -> dict[Entry, int]:
+        spans = [span.widen(before, after) for span in days]
+        return {
+            file: shape.rows * _ROW_BYTES + shape.results * result_bytes
+            for file, shape in shapes.items()
+            if any(map(span_of(partition_of(file)).overlaps, spans))
+        }
+
     with warehouse.commit() as commit:
-        if own:
-            build = _Build(Disk.open(warehouse.store, commit), slices, np.array(edges), actions, limits)
-            activity = spread_files(context, within([span.widen(_LOOK_BACK) for span in days]))
-            events = spread_files(context, within([span.widen(_MARGIN, _MARGIN) for span in days]))
-            users = shuffle(activity.flatMap(build.send_slots), slices.tasks).flatMap(build.send_visits)
-            parcels = events.flatMap(build.send_events).union(users)
-            for some, part in shuffle(parcels, slices.tasks).map(build.write).collect():
+        disk = Disk.open(warehouse.store, commit)
+        shapes = disk.shapes(warehouse.files(EVENTS, [span.widen(_LOOK_BACK, _MARGIN) for span in days]))
+        if own := near(timedelta(), timedelta(), _RESULT_BYTES):
+            slices = Slices.plan(context, CLICK_SESSIONS, times.DAY, own)
+            build = _Build(disk, slices, edges, actions, limits)
+            activity = spread_files(context, near(_LOOK_BACK, timedelta(), 0)).flatMap(build.send_slots)
+            users = shuffle(activity, slices.tasks).flatMap(build.send_visits)
+            events = spread_files(context, near(_MARGIN, _MARGIN, _RESULT_BYTES)).flatMap(build.send_events)
+            for some, part in shuffle(events.union(users), slices.tasks).map(build.write).collect():
                 written += some
                 audit.add(part)
+        audit.counts["events"] = sum(shapes[file].rows for file in own)
         stale = [file.path for file in warehouse.files(CLICK_SESSIONS, days)]
         commit.adopt(CLICK_SESSIONS, written, stale, backlog)
     audit.gaps = find_gaps(warehouse, days)
@@ -105,7 +110,6 @@ class _Build:
 
     def send_events(self, paths: list[str]) -> Iterator[Parcel]:
         for block in self.disk.blocks(paths, pages.COLUMNS):
-            yield 0, ("audit", SessionAudit(Counter(events=len(block))))
             useful = flags(block["search_id"].is_valid()) | flags(block["results"].is_valid())
             block = block if useful.all() else block.filter(useful)
             time, hashes = micros(block["timestamp"]), self._hashes(block)

@@ -14,13 +14,14 @@ import pyarrow as pa
 from searchsignals.errors import UserError
 from searchsignals.logs.arrays import groups, micros
 from searchsignals.logs.blocks import BLOCK_BYTES, IPC_OPTIONS, Disk
-from searchsignals.logs.decode import Rules, decode
+from searchsignals.logs.decode import UNUSED, Rules, decode
 from searchsignals.logs.lines import Batch
 from searchsignals.logs.times import HOUR, to_datetime
 from searchsignals.tables.logs import EVENTS, REJECTS
 from searchsignals.tables.table import Table
 from searchsignals.warehouse.layout import arrow_schema, time_partition
 
+_NAMED_REASONS = 30
 _REJECT_BYTES = 64 << 10
 _SOURCE_BYTES = 8 * BLOCK_BYTES
 
@@ -57,10 +58,14 @@ class Source:
 
 @dataclass
 class Staged:
-    """What a task read. `ends` holds (file number, where a split ended, whether a line waits there)."""
+    """What a task read.
+
+    `accepted` counts events by file number. `ends` holds (file number, where a split ended, whether a
+    half-written line waits there).
+    """
 
     sources: list[Source] = field(default_factory=list)
-    accepted: int = 0
+    accepted: Counter[int] = field(default_factory=Counter)
     ignored: Counter[str] = field(default_factory=Counter)
     rejected: Counter[str] = field(default_factory=Counter)
     first_rejected_in: dict[str, str] = field(default_factory=dict)
@@ -133,8 +138,11 @@ def stage(batches: Iterable[Batch], rules: Rules, disk: Disk, now: datetime) -> 
                 continue
             origin = np.full(len(rows), split.number + 1 if split.file.replay else 0, np.int32)
             events.add(rows.append_column("origin", pa.array(origin)))
-            staged.accepted += len(rows)
-            staged.ignored += batch.ignored
+            staged.accepted[split.number] += len(rows)
+            for reason, count in batch.ignored.items():
+                # A log can hold any number of different actions.
+                is_named = reason in staged.ignored or len(staged.ignored) < _NAMED_REASONS
+                staged.ignored[reason if is_named or not reason.startswith(UNUSED) else UNUSED] += count
             if batch.rejected:
                 rejects.add(_reject_rows(batch, now))
                 for reason, _ in batch.rejected:

@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -22,6 +24,9 @@ DAY = 24 * HOUR
 TIMESTAMP = pa.timestamp("us", "UTC")
 
 _NUMBER = re.compile(r"\d+(\.\d+)?([eE]\+?\d+)?", re.ASCII)
+# Numbers that as epoch times would lie before 1980 or after 2099: a day number, or 20260301[1015[02]].
+_SPREADSHEET = re.compile(r"(?P<days>[3-6]\d{4}(\.\d+)?)|20\d{6}(\d{4}(\d\d)?)?", re.ASCII)
+_DAY_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?!\d)")
 _LONGEST_SPELLING = 64
 _LAST_MILLISECOND = 253_402_300_799_999  # of the year 9999
@@ -65,16 +70,16 @@ def _from_epoch(number: Any) -> Any:
 
 
 @lru_cache
-def _reader(clock: Clock) -> Any:
+def _reader(clock: Clock) -> Callable[[str | float], int | None]:
     zone = ZoneInfo(clock.zone)
 
     @lru_cache(maxsize=1 << 16)
     def read(value: str | float) -> int | None:
         if isinstance(value, str):
             value = value.strip()
-            if not _NUMBER.fullmatch(value):
+            if not _NUMBER.fullmatch(value) or (clock.any_spelling and _SPREADSHEET.fullmatch(value)):
                 time = _spelled(value, clock)
-                return time and to_micros(time if time.tzinfo else time.replace(tzinfo=zone))
+                return to_micros(time.replace(tzinfo=time.tzinfo or zone)) if time else None
         number = float(value)
         return round(_from_epoch(number)) if 0 <= number <= _LAST_MILLISECOND else None
 
@@ -82,11 +87,15 @@ def _reader(clock: Clock) -> Any:
 
 
 def _spelled(text: str, clock: Clock) -> datetime | None:
-    try:
-        return datetime.fromisoformat(text.upper())
-    except ValueError:
-        if not clock.any_spelling or len(text) > _LONGEST_SPELLING:
-            return None
+    if not (number := _SPREADSHEET.fullmatch(text)):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text.upper())
+    elif number["days"]:
+        return _DAY_ZERO + timedelta(seconds=round(float(text) * 86_400))
+    if not clock.any_spelling or len(text) > _LONGEST_SPELLING:
+        return None
+    # dateutil reads GMT+1 as POSIX does, an hour behind. People and browsers mean an hour ahead.
+    text = re.sub(r"(GMT|UTC)(?=[+-]\d)", "", text)
     date = _DAY_AND_MONTH.search(text)
     day_first = bool(date) and clock.date_order == "day-first"
     try:

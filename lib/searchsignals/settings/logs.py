@@ -43,8 +43,8 @@ class IngestSettings(Section):
         0.2,
         ge=0,
         le=1,
-        description="A run fails and commits nothing if it rejects more than this share of 100 or more lines. "
-        "Ignored lines are not counted. At 1, no amount of rejects fails a run",
+        description="A run fails and commits nothing if it rejects more than this share of 100 or more "
+        "lines, not counting ignored ones",
     )
 
     @field_validator("encoding")
@@ -65,7 +65,7 @@ class IngestSettings(Section):
 
 
 class SessionSettings(Section):
-    """Who counts as a bot. A bot's searches of that UTC day are marked `is_bot`, and models leave them out."""
+    """Who counts as a bot. All its searches of that UTC day are marked `is_bot`, and left out of models."""
 
     max_searches_per_half_hour: int = Field(
         200, ge=1, description="The most searches that a person makes in a half hour of the clock"

@@ -44,8 +44,16 @@ def find_backlog(
     window = Window(window.low, window.end or held.end)
     covered = Backlog([], built).covered
     touched = [span for span, version in reach.items() if version > built.get("seen", 0)]
+    spans = intersect(subtract([window], covered), [held])
     if built.get("recipe") != recipe:
         touched = list(reach)
-    spans = [*intersect(subtract([window], covered), [held]), *intersect(touched, covered)]
-    now_covered = [[iso(span.low), iso(span.high)] for span in merge([*covered, window])]
-    return Backlog(merge(spans), {"covered": now_covered, "seen": source_header["version"], "recipe": recipe})
+    if built and built["seen"] < source_header.get("created", 0):
+        # The source was deleted and made anew, so rows may rest on data that is no longer anywhere.
+        touched.append(Window.parse(*built["held"]))
+    done = {
+        "covered": [[iso(span.low), iso(span.high)] for span in merge([*covered, window])],
+        "held": [iso(held.low), iso(held.high)],
+        "seen": source_header["version"],
+        "recipe": recipe,
+    }
+    return Backlog(merge([*spans, *intersect(touched, covered)]), done)

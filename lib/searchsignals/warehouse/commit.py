@@ -125,6 +125,7 @@ class Commit:
                 header = read_header(self._store, table) | self._headers[table]
                 # The clock keeps versions rising even when a table is deleted and built again.
                 header["version"] = max(header["version"] + 1, time.time_ns() // 1000)
+                header.setdefault("created", header["version"])
                 header["changed"] |= dict.fromkeys(self._changed[table], header["version"])
                 staged = f"{self.staging}/{table.name}.json"
                 self._store.write(staged, json.dumps(header).encode())
