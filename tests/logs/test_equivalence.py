@@ -108,7 +108,8 @@ def test_sessions_and_bots_equal_plain_sql(backfill, sql):
             sum(is_new::int) over (partition by user_id order by t),
             user_id is not null and count(*) over (partition by user_id, t::date) > 40
         from (select *,
-                  coalesce(t - lag(t) over (partition by user_id order by t) > interval 30 minutes, true) is_new
+                  coalesce(t - lag(t) over (partition by user_id order by t) > interval 30 minutes, true)
+                  is_new
               from pages where skip = 0)""").fetchall()
     truth = {(search_id, time): rest for search_id, time, *rest in expected}
     pairs = set()

@@ -26,6 +26,7 @@ TIMESTAMP = pa.timestamp("us", "UTC")
 _NUMBER = re.compile(r"\d+(\.\d+)?([eE]\+?\d+)?", re.ASCII)
 # Numbers that as epoch times would lie before 1980 or after 2099: a day number, or 20260301[1015[02]].
 _SPREADSHEET = re.compile(r"(?P<days>[3-6]\d{4}(\.\d+)?)|20\d{6}(\d{4}(\d\d)?)?", re.ASCII)
+_NO_OFFSET = re.compile(r"[\d-]{10}[T ][\d:.]+")
 _DAY_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?!\d)")
 _LONGEST_SPELLING = 64
@@ -54,12 +55,13 @@ def read_times(values: list[Any], clock: Clock) -> pa.Array:
     try:
         column = pa.array(values)
         if not pa.types.is_floating(column.type):
-            return column.cast(TIMESTAMP).cast(pa.int64())
+            is_plain_utc = clock.zone == "UTC" and values and _NO_OFFSET.fullmatch(values[0] or "")
+            return column.cast(pa.timestamp("us") if is_plain_utc else TIMESTAMP).cast(pa.int64())
         numbers = column.to_numpy(zero_copy_only=False)
         valid = (numbers >= 0) & (numbers <= _LAST_MILLISECOND)
         return pa.array(np.rint(_from_epoch(np.where(valid, numbers, 0))).astype(np.int64), mask=~valid)
     except (pa.ArrowInvalid, pa.ArrowTypeError):
-        # Arrow takes a column only if all of it is numbers, or all of it ISO times with offsets.
+        # Arrow takes a column only if all of it is numbers, or all of it ISO times of one kind.
         read = _reader(clock)
         return pa.array([None if value is None else read(value) for value in values], pa.int64())
 
