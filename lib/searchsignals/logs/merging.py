@@ -14,6 +14,7 @@ from searchsignals.logs import copies
 from searchsignals.logs.arrays import gathered, groups, stable_hash
 from searchsignals.logs.blocks import (
     BLOCK_BYTES,
+    FILE_COST_BYTES,
     Disk,
     deal,
     pack,
