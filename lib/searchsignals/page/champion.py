@@ -8,9 +8,8 @@ from urllib.request import url2pathname
 
 from searchsignals.errors import Unavailable, UserError
 from searchsignals.page.model import PageModel
-from searchsignals.tracking.location import embedded_folder, tracking_uri
+from searchsignals.tracking.location import CHAMPION, MODEL_NAME, embedded_folder, tracking_uri
 
-MODEL_NAME, CHAMPION = "searchsignals-ranker", "champion"
 _CHAMPION_LOCATION = """
     select coalesce(storage_location, source) from model_versions
     join registered_model_aliases using (name, version) where name = ? and alias = ?

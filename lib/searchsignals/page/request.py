@@ -2,7 +2,6 @@
 
 import json
 import time
-import unicodedata
 from dataclasses import dataclass
 from typing import Annotated, Any, NotRequired, Required
 
@@ -11,6 +10,7 @@ from typing_extensions import TypedDict
 
 from searchsignals.errors import UserError
 from searchsignals.ranking.features import epoch_seconds
+from searchsignals.text import normalise_query
 
 MAX_CANDIDATES = 5_000
 
@@ -70,7 +70,7 @@ def read_request(request: object, timezone: str = "UTC") -> Request:
             candidate["created_at"] = epoch_seconds(candidate["created_at"], timezone)
     timestamp = checked.get("timestamp")
     return Request(
-        query=" ".join(unicodedata.normalize("NFKC", checked.get("query") or "").lower().split()),
+        query=normalise_query(checked.get("query") or ""),
         timestamp=time.time() if timestamp is None else epoch_seconds(timestamp, timezone),
         screen_height=checked.get("screen_height"),
         candidates=checked["candidates"],

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -79,7 +80,7 @@ def interactions(
     slip_ms = np.where(is_quick, rng.uniform(100, 900, len(is_quick)), reached_ms[slips])
     undone = tuple(axis[is_undone] for axis in slips)
 
-    parts = [
+    parts: list[tuple[Any, ...]] = [
         (*clicks, CLICK, reached_ms[clicks]),
         (*engagements, chosen, reached_ms[engagements] + rng.gamma(2, 4000, len(chosen))),
         (*slips, LIKE, slip_ms),
