@@ -39,7 +39,7 @@ def run(job: JobRun) -> None:
     job.say("Scored " + ", ".join(f"{count:,} minutes with {name}" for name, count in minutes.items()))
     largest = ", ".join(f'"{query}"' for query in queries[:3])
     job.say(
-        f"Found {len(queries):,} trending queries, led by {largest}" if queries else "Nothing trended", True
+        f"Queries that trended: {len(queries):,}, led by {largest}" if queries else "Nothing trended", True
     )
 
 

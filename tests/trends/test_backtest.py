@@ -102,13 +102,14 @@ def test_known_events_are_read_as_spreadsheets_save_them(tmp_path):
         ["a, b", at(0), at(0, 3)],
         ["na", at(0, 23), at(1, 23)],
     ]
+    assert known(tmp_path, "query;start;end\na, b;2026-03-02;2026-03-03")["query"].tolist() == ["a, b"]
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("", "header"),
-        ("query;start;end\n", "commas"),
+        ("Events\nquery,start,end\n", "first line"),
         ("query,start,end\na,01/02/2026,2026-03-01\n", "line 2"),
         ("query,start,end\na,2026-03-02,2026-03-01\n", "not before"),
         ("query,start,end\na,b,2026-03-01,2026-03-02\n", "4 cells"),

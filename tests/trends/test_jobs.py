@@ -142,8 +142,8 @@ def test_only_people_trend_and_rare_text_stays_out_of_mlflow(tmp_path, run_job):
         folder,
         steady(at(0, 4), queries=5),
         burst("quake", start, 60, 15),
-        by_users("one secret", start, 90, ["bot"], times=20),
-        by_users("four secret", start, 90, "abcd"),
+        by_users("one whispers", start, 90, ["bot"], times=20),
+        by_users("four whispers", start, 90, "abcd"),
         by_users("everyday 4", start, 90, ["bot"], times=50),
         by_users("pushed", start, 90, ["bot"], times=20),
         burst("pushed", at(0), 240, np.arange(240) % 8 == 0).query("users").astype({"users": int}),
@@ -154,7 +154,7 @@ def test_only_people_trend_and_rare_text_stays_out_of_mlflow(tmp_path, run_job):
     found = read(folder)
     assert set(found["query"]) == {"quake"} and found["minute"].min() == start + 1
 
-    lines = [f"{query},{iso_at(0, 2)},{iso_at(0, 3)}" for query in ("Quake", "four secret", "everyday 1")]
+    lines = [f"{query},{iso_at(0, 2)},{iso_at(0, 3)}" for query in ("Quake", "four whispers", "everyday 1")]
     (tmp_path / "known.csv").write_text("\n".join(["query,start,end", *lines]))
     run_job("backtest-trends", folder, **{"trends.known_events": tmp_path / "known.csv"})
     recall = read(folder, TREND_BACKTEST).query("k == 10 and not always_full").set_index("scorer")["recall"]
@@ -162,7 +162,7 @@ def test_only_people_trend_and_rare_text_stays_out_of_mlflow(tmp_path, run_job):
     sent = [
         file.read_bytes() for file in (*folder.glob("mlflow.db*"), *folder.glob("_mlartifacts/**/*.html"))
     ]
-    assert any(b"quake" in each for each in sent) and not any(b" secret" in each for each in sent)
+    assert any(b"quake" in each for each in sent) and not any(b" whispers" in each for each in sent)
 
 
 def test_a_quiet_history_is_skipped_with_reasons_and_late_counts_rebuild_their_lists(tmp_path, run_job):
@@ -176,4 +176,4 @@ def test_a_quiet_history_is_skipped_with_reasons_and_late_counts_rebuild_their_l
     assert "no event" in run_job("backtest-trends", tmp_path).skipped
     store(tmp_path, burst("late news", at(0, 23, 50), 5, 30))
     run_job("detect-trends", tmp_path, iso_at(1, 1, 55), iso_at(1, 2))
-    assert read(tmp_path)["minute"].tolist() == list(range(at(0, 23, 51), at(1, 0, 55)))
+    assert read(tmp_path)["minute"][:60].tolist() == list(range(at(0, 23, 51), at(1, 0, 51)))

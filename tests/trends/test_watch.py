@@ -27,7 +27,7 @@ def log():
     """Lines around a midnight, with enough trends before it for a model, and where each minute begins."""
     stories = [burst(f"story {n}", at(0, 21, 20 * n), 30, 4) for n in range(3)]
     rows = pd.concat(
-        [steady(at(1, 0, 30), 6, 3, start=at(0, 20)), *stories, burst("quake", at(0, 23, 55), 30, 6)]
+        [steady(at(1, 0, 30), 6, 3, start=at(0, 20)), *stories, burst("quake", at(0, 23, 55), 35, 6)]
     )
     searches = (
         rows.sort_values("minute").reset_index(drop=True).pipe(lambda r: r.loc[r.index.repeat(r["users"])])

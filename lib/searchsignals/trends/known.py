@@ -18,7 +18,9 @@ def read_known_events(path: str, timezone: str) -> pd.DataFrame:
     """Events from a CSV file of `query`, `start` and `end`. Times without an offset are in `timezone`."""
     try:
         with open(path, encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file, skipinitialspace=True, strict=True)
+            lines = list(file)
+            delimiter = max(",;\t", key="".join(lines[:1]).count)
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
             records = [(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
     except (OSError, UnicodeError, csv.Error) as error:
         raise UserError(
@@ -26,9 +28,7 @@ def read_known_events(path: str, timezone: str) -> pd.DataFrame:
         ) from None
     header = [name.strip().lower() for name in records[0][1]] if records else []
     if any(header.count(name) != 1 for name in _COLUMNS):
-        raise UserError(
-            f"{path} does not begin with the header query,start,end; separate its columns by commas"
-        )
+        raise UserError(f"{path} does not begin with the header query,start,end; make that its first line")
 
     def minute(text: str) -> int:
         time = datetime.fromisoformat(text.strip())
