@@ -45,7 +45,7 @@ def run(job: JobRun) -> None:
     ranker = trained.rankers[settings.weighting]
 
     with job.step("evaluate"):
-        holdout = Holdout.of(logs.holdout, trained.examination)
+        holdout = Holdout.of(logs.holdout, trained)
         scores = orders(logs.holdout, {name: trained.rankers[key] for key, name in report.ORDERS.items()})
         evaluation = evaluate(holdout, scores, *novelty, judgments.of(logs.holdout) if judgments else None)
         decision = decide(holdout, ranker, champion)
@@ -71,15 +71,15 @@ def _champion(job: JobRun) -> Champion | None:
         return None
     with registry.model_files(job.tracker.client, version) as directory:
         ranker = Ranker.load(directory / MODEL_FOLDER)
-    return Champion(
-        version.version, ranker, datetime.fromisoformat(version.tags["data.trained_until"]).timestamp()
-    )
+    # A version that someone registered by hand has no tags.
+    until = version.tags.get("data.trained_until")
+    return Champion(version.version, ranker, datetime.fromisoformat(until).timestamp() if until else 0)
 
 
 def _say(job: JobRun, found: Survey, trained: Trained, evaluation: Evaluation) -> None:
     job.say(
-        f"Trained on {trained.examples:,} examples with {len(found.features.names)} features; label: {found.label}; "
-        f"propensities: {trained.examination.parameters.model}."
+        f"Trained on {trained.examples:,} examples with {len(found.features.names)} features; "
+        f"label: {found.label}; propensities: {trained.examination.parameters.model}."
     )
     for name, reason in list(found.left_out.items())[:10]:
         job.say(f"The feature {name} is left out: {reason}.")
@@ -98,7 +98,7 @@ def _log(
     importance = trained.rankers[job.settings.ranker.weighting].importance(
         matrix[:: len(matrix) // 2_000 + 1]
     )
-    tracker.metrics(report.metrics(trained, holdout, evaluation))
+    tracker.metrics(report.metrics(trained, evaluation))
     tracker.series("propensity.by_position", trained.diagnosis.propensity_by_position, first_step=1)
     tracker.table(report.table(evaluation), "evaluation")
     tracker.table(pd.DataFrame(importance.items(), columns=["feature", "importance"]), "feature_importance")

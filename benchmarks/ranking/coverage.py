@@ -4,8 +4,10 @@ python -m benchmarks.ranking.coverage [--quick]
 """
 
 import argparse
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -17,12 +19,12 @@ from searchsignals.ranking.training import train
 from searchsignals.settings.ranker import RankerSettings
 
 
-def trial(users: str, seed: int) -> tuple[bool, float, float, float]:
-    """Whether the interval covers, the estimate's error and half-width as shares, and the calibration ratio."""
-    pages, results = simulated_pages(15_000, users, seed)
+def trial(count: int, users: str, seed: int) -> tuple[bool, float, float, float]:
+    """Whether the interval covers, its relative error and half-width, and the scores' level."""
+    pages, results = simulated_pages(count, users, seed)
     early = training_period(pages)
     trained = train(early, SIMULATED, RankerSettings(), ("ips",))
-    holdout = Holdout.of(pages.take(np.arange(len(early), len(pages))), trained.examination)
+    holdout = Holdout.of(pages.take(np.arange(len(early), len(pages))), trained)
     scores = trained.rankers["ips"].predict(holdout.pages.matrix)
     values = {"new": holdout.engagement(scores)}
     estimate = Comparison.of(values, holdout.pages.user, np.ones(len(holdout.pages), bool)).estimate("new")
@@ -40,29 +42,28 @@ def trial(users: str, seed: int) -> tuple[bool, float, float, float]:
     )
 
 
+def rows(counts: tuple[int, ...], seeds: int) -> Iterator[list[str]]:
+    with ProcessPoolExecutor(2) as processes:
+        for number, (count, users) in enumerate(product(counts, USERS)):
+            trials = processes.map(
+                partial(trial, count, users), range(1_000 * number + 200, 1_000 * number + 200 + seeds)
+            )
+            covered, error, width, ratio = np.array(list(trials)).T
+            measures = [
+                f"{error.mean():+.1%} ± {error.std():.1%}",
+                f"{width.mean():.1%}",
+                f"{ratio.mean():.3f}",
+            ]
+            yield [f"{count:,}", users, f"{covered.sum():.0f} of {seeds}", *measures]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--first-seed", type=int, default=0)
-    options = parser.parse_args()
-    seeds, rows = 8 if options.quick else 30, []
-    with ProcessPoolExecutor(2) as processes:
-        for number, users in enumerate(USERS):
-            first = options.first_seed + number * seeds
-            covered, error, width, ratio = np.array(
-                list(processes.map(partial(trial, users), range(first, first + seeds)))
-            ).T
-            spread = f"{error.mean():+.1%} ± {error.std():.1%}"
-            rows.append(
-                [
-                    users,
-                    f"{covered.sum():.0f} of {seeds}",
-                    spread,
-                    f"{width.mean():.1%}",
-                    f"{ratio.mean():.3f}",
-                ]
-            )
-    print_table(["Users", "Covered", "Error (mean ± SD)", "Half-width", "Mean score / mean truth"], rows)
+    measured = rows((10_000,), 4) if parser.parse_args().quick else rows((10_000, 50_000), 20)
+    print_table(
+        ["Pages", "Users", "Covered", "Error (mean ± SD)", "Half-width", "Mean score / truth"], measured
+    )
 
 
 if __name__ == "__main__":

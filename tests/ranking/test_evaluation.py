@@ -18,7 +18,7 @@ results = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=2, 
 
 @pytest.fixture(scope="module")
 def holdout(trained):
-    return Holdout.of(shown_once(3000, seed=2), trained.examination)
+    return Holdout.of(shown_once(3000, seed=2), trained)
 
 
 @given(results.filter(lambda rows: len({grade > 0 for _, grade in rows}) == 2))
@@ -37,11 +37,11 @@ def test_a_constant_scorer_gains_nothing_from_the_order_of_its_rows(holdout):
     assert holdout.pages.position[first].mean() == pytest.approx(3.5, abs=0.15)
 
 
-def test_a_page_with_no_positive_is_left_out_of_ndcg(holdout):
+def test_a_page_with_no_positive_is_left_out_of_ndcg(trained, holdout):
     pages = holdout.pages
     ratings = np.full(len(pages.result), np.nan)
     ratings[[0, 2, 6, 7]] = 2, 1, 0, 0
-    two = Holdout.of(pages.take(np.arange(2)), holdout.examination)
+    two = Holdout.of(pages.take(np.arange(2)), trained)
     evaluation = evaluate(
         two, {"logged": -two.pages.position}, np.zeros(12, bool), np.zeros(2, bool), ratings[:12]
     )
@@ -62,6 +62,19 @@ def test_the_estimate_for_a_new_order_covers_its_true_engagement(trained, holdou
     assert evaluation.engagement["all"].gain("ips", over="logged").low > 0
     counts = {name: each.pages for name, each in evaluation.engagement.items()}
     assert counts == {"all": 3000, "unseen_queries": is_new_query.sum()}
+
+
+def test_doubt_about_the_propensities_widens_every_interval_but_the_logged_orders(trained, holdout):
+    pages, nothing_new = holdout.pages, (np.zeros(len(holdout.appeal), bool), np.zeros(3000, bool))
+    sure, unsure = (
+        evaluate(
+            replace(holdout, slope_error=error), orders(pages, trained.rankers), *nothing_new
+        ).engagement["all"]
+        for error in (0, 0.5)
+    )
+    assert sure.estimate("logged") == unsure.estimate("logged")
+    assert sure.estimate("logged").value == pytest.approx(pages.clicked.sum() / 3000)
+    assert unsure.gain("ips", "logged").low < 0 < sure.gain("ips", "logged").low
 
 
 def test_newest_first_puts_results_with_no_age_last(trained, holdout):
@@ -94,9 +107,13 @@ def test_judgments_are_normalised_and_averaged(tmp_path):
     path = tmp_path / "judgments.csv"
     path.write_text('\ufeffquery,docid,rating\r\n"Mr,  ROBOT",a,1\r\n\r\n"mr, robot", a,2.0\r\nq,b,\r\n')
     assert read_judgments(str(path)).ratings.tolist() == [1.5]
+    (tmp_path / "spreadsheet.csv").write_text("Rating; Query; DocId\n15e-1;mr, robot;a\n")
+    assert read_judgments(str(tmp_path / "spreadsheet.csv")).ratings.equals(read_judgments(str(path)).ratings)
 
 
-@pytest.mark.parametrize("row", ["q,a,good", "q,a,-1", "q,a,nan", "q,a,11", "mr, robot,7,2", 'q,"a,1'])
+@pytest.mark.parametrize(
+    "row", ["q,a,good", "q,a,-1", "q,a,nan", "q,a,11", "Total,,3", "mr, robot,7,2", 'q,"a,1']
+)
 def test_a_bad_judgment_is_refused(tmp_path, row):
     path = tmp_path / "judgments.csv"
     path.write_text(f"query,docid,rating\n{row}\n")

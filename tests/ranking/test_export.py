@@ -16,7 +16,7 @@ SPLIT_FIELDS = {"nodeid", "depth", "split", "split_condition", "yes", "no", "mis
 
 
 def plugin_score(definition, values):
-    """The learning-to-rank plugin's rules: float32 throughout, `yes` below the threshold, and no base score."""
+    """The learning-to-rank plugin's rules: float32, `yes` below the threshold, and no base score."""
     assert definition.keys() == {"objective", "splits"} and definition["objective"] == "binary:logistic"
     total = np.float32(0)
     for node in definition["splits"]:

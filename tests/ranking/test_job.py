@@ -18,6 +18,7 @@ from searchsignals.settings.ranker import RankerSettings
 from searchsignals.tables.logs import CLICK_SESSIONS, EVENTS
 from searchsignals.tracking import registry
 from searchsignals.tracking.location import tracking_uri
+from searchsignals.warehouse import Warehouse
 from tests.ranking.planted import START, appeal_of, searches_of, shown_once, write_tables
 from tests.ranking.test_export import plugin_score
 
@@ -74,7 +75,7 @@ def test_the_run_holds_the_evaluation_and_the_diagnostics(history):
     metrics = history.client.get_run(outcome.mlflow_run_id).data.metrics
     assert metrics["engagement.all.pages"] == metrics["engagement.unseen_posts.pages"] == 900
     assert "engagement.unseen_queries.pages" not in metrics
-    assert metrics["engagement.observed"] == pytest.approx(PAGES.clicked[5100 * 6 :].sum() / 900)
+    assert metrics["engagement.all.logged"] == pytest.approx(PAGES.clicked[5100 * 6 :].sum() / 900)
     assert (
         metrics["ndcg_at_10.weighted.low"]
         > metrics["ndcg_at_10.unweighted.high"]
@@ -151,8 +152,6 @@ def test_export_without_a_model_says_so_and_creates_nothing(tmp_path, capsys):
 
 
 def test_logs_too_large_for_the_driver_train_on_executors_alike_in_any_partitions(spark, history):
-    from searchsignals.warehouse import Warehouse
-
     arguments = surveyed(spark, Warehouse(history.warehouse), memory_mb=1)
     before, unseen, scores = (
         spark.conf.get("spark.sql.shuffle.partitions"),
@@ -187,6 +186,7 @@ def test_pages_carry_their_own_features_and_labels_down_to_the_depth_limit(spark
 
     searches = [search(number) for number in range(120)]
     searches[0]["result_ids"] = ["r3", "r1", "from an impression", "r0"]
+    searches[-1] |= {"results": [], "result_ids": ["in no search event"], "clicked": [True]}
     arguments = surveyed(spark, write_tables(tmp_path, searches, page_size=3), ignore_features=["secret"])
     found = arguments[2]
     assert (found.features.logged, found.features.kinds, found.features.media) == (
@@ -199,6 +199,7 @@ def test_pages_carry_their_own_features_and_labels_down_to_the_depth_limit(spark
     with cluster.load(*arguments) as logs:
         pages = logs.sample
     assert (len(pages), len(logs.holdout)) == (102, 18)
+    np.testing.assert_array_equal(logs.holdout.matrix[-1], [np.nan, np.nan, 1, 0, 0])
     assert pages.timestamp.max() < logs.holdout.timestamp.min()
     assert np.diff(pages.offsets)[6:9].tolist() == [4, 50, 4]
     np.testing.assert_array_equal(pages.matrix[:4, 0], [3, 1, np.nan, 0])

@@ -11,7 +11,7 @@ _ROWS = 20_000
 
 @dataclass(frozen=True)
 class Bins:
-    """For each feature: the edges between its bins, and the share of rows in each bin and then of missing values."""
+    """For each feature: the edges between its bins, and the share of rows in each bin, then missing."""
 
     edges: tuple[np.ndarray, ...]
     shares: tuple[np.ndarray, ...]

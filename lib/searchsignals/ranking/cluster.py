@@ -20,7 +20,7 @@ from searchsignals.ranking.ensemble import Member, Share
 from searchsignals.ranking.examples import FOLDS, Examples
 from searchsignals.ranking.pages import Pages, group_size
 from searchsignals.ranking.survey import Survey, is_drawn, seconds
-from searchsignals.ranking.training import Fits, Recipe, Trained, row_limit, train
+from searchsignals.ranking.training import PROPENSITY_IMPRESSIONS, Fits, Recipe, Trained, row_limit, train
 from searchsignals.settings.ranker import RankerSettings
 
 _BLOCK_IMPRESSIONS = 400_000
@@ -39,7 +39,7 @@ class Logs:
     blocks: "RDD[Pages] | None"
 
     def novelty(self) -> tuple[np.ndarray, np.ndarray]:
-        """Which held-out impressions have a result, and which pages a query, that the training period lacks."""
+        """Which held-out impressions have a result, and which pages a query, that training never saw."""
         results, queries = self.holdout.result, self.holdout.query
         find = partial(_occur, results, queries)
         is_seen = self.blocks.map(find).treeReduce(np.bitwise_or) if self.blocks else find(self.sample)
@@ -57,10 +57,14 @@ def load(
 ) -> Iterator[Logs]:
     """Join sessions to the features in their search events, in one pass over each."""
     limit = row_limit(settings, len(survey.features.names))
-    share = min(1, limit / (survey.impressions * survey.training_share))
-    rows = _blocks(sessions, searches, survey, settings, limit)
+    impressions = survey.impressions * survey.training_share
+    # Where executors train the trees, the driver's sample serves only the click model.
+    is_spread = impressions > limit and settings.model == "trees"
+    share = min(1, (min(limit, PROPENSITY_IMPRESSIONS) if is_spread else limit) / impressions)
+    size = group_size(int(survey.pages * survey.training_share * share))
+    rows = _blocks(sessions, searches, survey, settings, size)
     if share == 1:
-        yield _logs([(row.is_later, pickle.loads(row.pages)) for row in rows.collect()], None)
+        yield _logs(_unpickled(rows.toArrow()), None)
         return
     blocks = rows.rdd.map(lambda row: (row.is_later, pickle.loads(row.pages))).persist(StorageLevel.DISK_ONLY)
     try:
@@ -68,6 +72,13 @@ def load(
         yield _logs(sampled.collect(), blocks.filter(lambda block: not block[0]).values())
     finally:
         blocks.unpersist()
+
+
+def _unpickled(rows: pa.Table) -> list[tuple[bool, Pages]]:
+    return [
+        (is_later.as_py(), pickle.loads(pages.as_buffer()))
+        for is_later, pages in zip(*rows.columns, strict=True)
+    ]
 
 
 def _logs(collected: list[tuple[bool, Pages]], blocks: "RDD[Pages] | None") -> Logs:
@@ -81,12 +92,12 @@ def _logs(collected: list[tuple[bool, Pages]], blocks: "RDD[Pages] | None") -> L
 
 
 def _blocks(
-    sessions: DataFrame, searches: DataFrame, survey: Survey, settings: RankerSettings, limit: int
+    sessions: DataFrame, searches: DataFrame, survey: Survey, settings: RankerSettings, size: int
 ) -> DataFrame:
-    """Pickled `Pages`. A group is never cut, and no query makes a block large."""
+    """Pickled `Pages`. A group of `size` pages is never cut, and no query makes a block large."""
+    limit = row_limit(settings, len(survey.features.names))
     held_out = survey.impressions * (1 - survey.training_share)
     is_wanted = ~F.col("is_later") | is_drawn(min(limit, _HOLDOUT_IMPRESSIONS) / held_out)
-    size = group_size(int(survey.pages * min(survey.training_share, limit / survey.impressions)))
     earlier = F.row_number().over(Window.partitionBy("query", "is_later").orderBy("time", "search_id")) - 1
     pages = (
         sessions.select(

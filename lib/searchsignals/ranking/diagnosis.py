@@ -16,6 +16,9 @@ Basis = Literal["moves", "features", "nothing"]
 # Examination falls roughly as position ** -slope, with a slope near 1. Evidence that leaves a standard error
 # above this on the slope cannot tell a strong bias from a weak one.
 _USEFUL_ERROR = 0.2
+_ERROR_OF_A_GUESS = 0.5
+# No click model is exact, however long the log: none knows that users stop sooner after better results.
+_ERROR_OF_THE_MODEL = 0.06
 # Trees leave this much of the variance unexplained even when the features fix the position.
 _REGRESSION_NOISE = 0.05
 
@@ -40,14 +43,20 @@ class Diagnosis:
         return "features" if self.slope_error_from_features <= _USEFUL_ERROR else "nothing"
 
     @property
+    def slope_error(self) -> float:
+        """The standard error of the propensities' slope, from the evidence that the verdict names."""
+        errors = {"moves": self.slope_error_from_moves, "features": self.slope_error_from_features}
+        return float(np.hypot(errors.get(self.basis, _ERROR_OF_A_GUESS), _ERROR_OF_THE_MODEL))
+
+    @property
     def verdict(self) -> str:
         return {
-            "moves": "These logs can tell position from quality: the same results appear at different positions.",
-            "features": "These logs cannot tell position from quality without the features, as results seldom "
-            "move. The propensities hold only if the logged order used nothing that the features leave out.",
+            "moves": "These logs can tell position from quality: results move between positions.",
+            "features": "These logs cannot tell position from quality by themselves, as results seldom "
+            "move. The features stand in, which holds only if the logged order used nothing beyond them.",
             "nothing": "These logs cannot tell position from quality: too few clicked results move, or share "
-            "their features with results at other positions. The weighting and its estimates are guesses; swap "
-            "neighbouring results at random on some pages.",
+            "their features with results at other positions. The weighting and its estimates are guesses; "
+            "swap neighbouring results at random on some pages.",
         }[self.basis]
 
 

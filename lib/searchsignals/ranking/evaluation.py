@@ -2,9 +2,10 @@
 
 An order's engagement for each page is the sum over its results of
 
-    label / P(examined as logged | the clicks above) * P(examined in the new order),
+    label * P(examined in the new order) / P(examined in the logged order),
 
-which is unbiased when the click model is right. Only results that were shown are put in a new order.
+which is unbiased when the click model is right, and is just what was observed for the logged order. Only
+results that were shown are put in a new order.
 """
 
 from collections.abc import Mapping
@@ -12,12 +13,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from searchsignals.ranking.examples import Pool
 from searchsignals.ranking.features import AGE
-from searchsignals.ranking.metrics import Estimate, auc, interval, ndcg, resample
+from searchsignals.ranking.metrics import RESAMPLES, Estimate, auc, interval, ndcg, resample
 from searchsignals.ranking.model import Ranker
 from searchsignals.ranking.pages import Pages, mix
 from searchsignals.ranking.propensity import Examination
+from searchsignals.ranking.training import Trained
 
 # A larger floor, like training's, would bias the estimate where its interval could not show it.
 _MIN_PROPENSITY = 1e-3
@@ -33,8 +34,10 @@ class Comparison:
 
     @classmethod
     def of(cls, values: Mapping[str, np.ndarray], cluster: np.ndarray, is_in: np.ndarray) -> "Comparison":
-        means = resample(np.stack(list(values.values()), axis=1)[is_in], cluster[is_in])
-        return cls(int(is_in.sum()), dict(zip(values, means.T, strict=True)))
+        """Each order has two rows, as from `Holdout.engagement`: the measure on each page, and its doubt."""
+        means = resample(np.vstack(list(values.values())).T[is_in], cluster[is_in]).T
+        errors = np.append(0, np.random.default_rng(1).standard_normal(RESAMPLES))
+        return cls(int(is_in.sum()), dict(zip(values, means[::2] + errors * means[1::2], strict=True)))
 
     def estimate(self, order: str) -> Estimate:
         return interval(self.resampled[order])
@@ -46,28 +49,38 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Holdout:
-    """Later pages, with what the click model says about each impression."""
+    """Later pages, with each impression's appeal and its chance of being examined where it was logged."""
 
     pages: Pages
     examination: Examination
-    propensity: np.ndarray
+    slope_error: float
     appeal: np.ndarray
+    propensity: np.ndarray
 
     @classmethod
-    def of(cls, pages: Pages, examination: Examination) -> "Holdout":
-        propensity = examination.propensities(pages, Pool.unmerged(pages))
+    def of(cls, pages: Pages, trained: Trained) -> "Holdout":
+        examination = trained.examination
+        appeal = examination.appeal(pages.matrix)
+        examined = examination.in_order(pages, appeal, np.arange(len(appeal)))
         return cls(
-            pages, examination, np.maximum(propensity, _MIN_PROPENSITY), examination.appeal(pages.matrix)
+            pages, examination, trained.diagnosis.slope_error, appeal, np.maximum(examined, _MIN_PROPENSITY)
         )
 
     def order(self, scores: np.ndarray) -> np.ndarray:
-        """The impressions of each page by falling score. Ties fall by a hash, so the logged order earns nothing."""
+        """Each page's impressions by falling score. Ties fall by a hash, not as they were logged."""
         return np.lexsort((mix(self.pages.result, self.pages.page), -scores, self.pages.page))
 
     def engagement(self, scores: np.ndarray) -> np.ndarray:
-        """For each page, the estimated engagement had it been sorted by `scores`."""
-        examined = self.examination.in_order(self.pages, self.appeal, self.order(scores))
-        return np.bincount(self.pages.page, self.pages.label / self.propensity * examined)
+        """Two rows: each page's estimated engagement had it been sorted by `scores`, and the doubt in that.
+
+        The doubt is how far the estimate moves if the propensities' slope is off by one standard error.
+        Intervals include it, so they widen when the logs can hardly tell position from quality.
+        """
+        pages, order = self.pages, self.order(scores)
+        examined = np.maximum(self.examination.in_order(pages, self.appeal, order), _MIN_PROPENSITY)
+        earned = pages.label * examined / self.propensity
+        rise = np.log(pages.position / pages.position[np.argsort(order)])
+        return np.array([np.bincount(pages.page, earned * factor) for factor in (1, rise * self.slope_error)])
 
     def calibration(self, scores: np.ndarray, bins: int = 10) -> tuple[np.ndarray, np.ndarray]:
         """The mean score, and the engagement for each examination, in equal bins by score."""
@@ -89,7 +102,7 @@ class Evaluation:
 
 
 def orders(pages: Pages, rankers: Mapping[str, Ranker]) -> dict[str, np.ndarray]:
-    """Scores for the logged order, for newest first where results have ages, and for rankers that share features."""
+    """Scores for the logged order, for newest first if there are ages, and for rankers of equal features."""
     scores = {"logged": -pages.position}
     age = pages.matrix[:, next(iter(rankers.values())).features.names.index(AGE)]
     if not np.isnan(age).all():
@@ -133,6 +146,7 @@ def _by_judgments(
         return None, len(pages)
     page = pages.page[is_judged]
     values = {name: ndcg(each[is_judged], ratings[is_judged], page) for name, each in scores.items()}
+    values = {name: np.array([each, np.zeros(len(each))]) for name, each in values.items()}
     has_gain = np.bincount(page, ratings[is_judged])[np.unique(page)] > 0
     comparison = Comparison.of(values, pages.query[np.unique(page)], has_gain)
     return comparison, len(pages) - comparison.pages

@@ -16,7 +16,7 @@ FOLDS = 4
 class Pool:
     """Impressions merged into rows: a query and result, for as long as its features stay much the same.
 
-    `row` has an entry for each impression. `first` (an impression), `pair` and `matrix` have one for each row.
+    `row` has an entry for each impression; `first` (an impression), `pair` and `matrix` for each row.
     """
 
     row: np.ndarray
@@ -105,7 +105,7 @@ class Examples:
         return Examples(*(getattr(self, field.name)[is_kept] for field in fields(self)))
 
     def in_ticket_order(self) -> "Examples":
-        """An order that does not depend on how Spark cut the rows up, since trees sample rows by their place."""
+        """An order that does not depend on Spark's partitions, since trees sample rows by their place."""
         return self.where(np.argsort(self.ticket, kind="stable"))
 
     def targets(self, weighting: int, total_rows: int, smoothing: float = 0) -> tuple[np.ndarray, np.ndarray]:

@@ -59,7 +59,7 @@ class _Columns:
 
 @dataclass(frozen=True)
 class Features:
-    """The columns of a model: the user's own numbers, then age, height, and a flag for each kind and medium."""
+    """A model's columns: the user's own numbers, then age, height, and a flag for each kind and medium."""
 
     logged: tuple[str, ...]
     kinds: tuple[str, ...] = ()
@@ -93,7 +93,7 @@ class Features:
             height = np.fromiter((candidate.get("height") for candidate in candidates), np.float64)
         except (AttributeError, TypeError, ValueError, OverflowError) as error:
             raise UserError(
-                f"a candidate's features or height cannot be read ({error}); give `features` as an object of numbers"
+                f"a candidate's features or height cannot be read ({error}); give them as numbers"
             ) from None
         return self._matrix(
             _Columns(

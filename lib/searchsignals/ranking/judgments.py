@@ -31,17 +31,22 @@ def read_judgments(path: str) -> Judgments:
     queries, results, ratings = [], [], []
     try:
         with open(path, newline="", encoding="utf-8-sig") as file:
-            rows = csv.DictReader(file, restval="", strict=True)
-            if not set(_HEADER) <= set(rows.fieldnames or ()):
-                raise ValueError("its header lacks a column")
+            first = file.readline()
+            delimiter = max(",;\t", key=first.count)
+            header = [name.strip().lower() for name in next(csv.reader([first], delimiter=delimiter), [])]
+            if missing := [name for name in _HEADER if name not in header]:
+                raise ValueError(f"its first line names no column {missing[0]}")
+            rows = csv.DictReader(
+                file, header, restval="", delimiter=delimiter, skipinitialspace=True, strict=True
+            )
             for row in (row for row in rows if row["rating"].strip()):
-                if None in row or not row["rating"].replace(".", "", 1).strip().isdecimal():
-                    raise ValueError(f"line {rows.line_num} is not a query, an id and a rating")
-                if float(row["rating"]) > 10:
-                    raise ValueError(f"the rating on line {rows.line_num} is above 10")
-                queries.append(normalise_query(row["query"]))
-                results.append(row["docid"].strip())
-                ratings.append(float(row["rating"]))
+                query, result = normalise_query(row["query"]), row["docid"].strip()
+                rating = pd.to_numeric(row["rating"], errors="coerce")
+                if None in row or not (query and result and 0 <= rating <= 10):
+                    raise ValueError(f"line {rows.line_num + 1} is not a query, an id and a rating")
+                queries.append(query)
+                results.append(result)
+                ratings.append(rating)
     except (OSError, ValueError, csv.Error) as error:
         raise UserError(
             f"ranker.judgments: {path} cannot be read ({error}); "

@@ -83,7 +83,7 @@ def design(matrix: np.ndarray, bins: Bins) -> np.ndarray:
 
 
 def fit_linear(inputs: np.ndarray, label: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float]:
-    """The coefficients and intercept of a ridge logistic regression, by iteratively reweighted least squares."""
+    """A ridge logistic regression's coefficients and intercept, by iteratively reweighted least squares."""
     ridge = Ridge(_RIDGE_PER_FEATURE * inputs.shape[1], solver="cholesky")
     margin = np.full(len(label), mean_margin(label, weight), np.float32)
     for _ in range(_NEWTON_STEPS):

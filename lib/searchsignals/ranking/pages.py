@@ -50,7 +50,8 @@ class Pages:
     """Page i holds the impressions from `offsets[i]` up to `offsets[i + 1]`. Ids are integers.
 
     For each page: `query`, `user`, `timestamp` in epoch seconds, and `group`, the pages of one query that are
-    pooled, sampled and held out together. For each impression: `result`, `clicked`, `label` and a row of `matrix`.
+    pooled, sampled and held out together. For each impression: `result`, `clicked`, `label` and a row of
+    `matrix`.
     """
 
     offsets: np.ndarray

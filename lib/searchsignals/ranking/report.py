@@ -23,8 +23,8 @@ def headline(evaluation: Evaluation) -> str:
     overall = evaluation.engagement["all"]
     over_unweighted, over_logged = (overall.gain("weighted", over) for over in ("unweighted", "logged"))
     return (
-        f"The weighted ranker earns an estimated {over_unweighted:+.1%} engagement against the unweighted one, "
-        f"and {over_logged:+.1%} against the logged order, on {overall.pages:,} later pages."
+        f"The weighted ranker earns an estimated {over_unweighted:+.1%} engagement against the unweighted "
+        f"one, and {over_logged:+.1%} against the logged order, on {overall.pages:,} later pages."
     )
 
 
@@ -43,7 +43,7 @@ def with_interval(name: str, estimate: Estimate) -> dict[str, float]:
     return {name: estimate.value, f"{name}.low": estimate.low, f"{name}.high": estimate.high}
 
 
-def metrics(trained: Trained, holdout: Holdout, evaluation: Evaluation) -> dict[str, float]:
+def metrics(trained: Trained, evaluation: Evaluation) -> dict[str, float]:
     diagnosis = trained.diagnosis
     values = {
         "examples": trained.examples,
@@ -56,7 +56,6 @@ def metrics(trained: Trained, holdout: Holdout, evaluation: Evaluation) -> dict[
             f"click_model.{name}.log_likelihood": value
             for name, value in trained.examination.log_likelihoods.items()
         },
-        "engagement.observed": float(holdout.pages.label.sum()) / len(holdout.pages),
         **{
             f"auc.{segment}.{order}": value
             for segment, by in evaluation.auc.items()

@@ -24,7 +24,7 @@ _DERIVED_PREFIXES = ("result_age_minutes", "result_height", "result_kind_", "res
 class Survey:
     """Times are epoch seconds. Pages before `split` are trained on, and the rest are held out.
 
-    `left_out` names the logged features that are not used although no setting asked for that, with the reason.
+    `left_out` says why a logged feature is not used, where no setting asked for that.
     """
 
     pages: int

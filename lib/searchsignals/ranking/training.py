@@ -19,7 +19,7 @@ from searchsignals.settings.ranker import RankerSettings
 
 WEIGHTINGS = ("ips", "none")
 # A click model has a few dozen global parameters, which this many impressions settle.
-_PROPENSITY_IMPRESSIONS = 400_000
+PROPENSITY_IMPRESSIONS = 400_000
 _BYTES_BESIDE_FEATURES = 64
 
 
@@ -74,9 +74,9 @@ def train(
     weightings: tuple[str, ...] = WEIGHTINGS,
     fit_elsewhere: Callable[[Recipe], Fits] | None = None,
 ) -> Trained:
-    """Estimate the propensities on `pages`, and train on them or, with `fit_elsewhere`, on what they sample."""
+    """Estimate the propensities on `pages`, then train on them, or on all the logs by `fit_elsewhere`."""
     bins = Bins.of(pages.matrix)
-    sample = _first_groups(pages, _PROPENSITY_IMPRESSIONS)
+    sample = _first_groups(pages, PROPENSITY_IMPRESSIONS)
     if not sample.clicked.any():
         raise Skipped("the training period has no clicks to learn from")
     pooled = pool(sample, bins)

@@ -12,17 +12,17 @@ class RankerSettings(Section):
 
     weighting: Literal["ips", "none"] = Field(
         "ips",
-        description="`ips` divides engagements by how often a result was examined; `none` by how often it was "
-        "shown, which leaves the position bias in",
+        description="`ips` divides engagements by how often a result was examined; `none` by how often it "
+        "was shown, which leaves the position bias in",
     )
     model: Literal["trees", "linear"] = Field(
         "trees", description="`trees` is XGBoost across the cluster; `linear` is scikit-learn on the sample"
     )
     label: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
         {},
-        description="What each action is worth, as in `{like = 0.5, retweet = 1, click = 0.1}`. A result earns "
-        "its most valuable action, and an unnamed action earns nothing. Empty: every engagement is worth 1, or "
-        "every click if the logs hold too few engagements",
+        description="What each action is worth, as in `{like = 0.5, retweet = 1, click = 0.1}`. A result "
+        "earns its most valuable action, and an unnamed action earns nothing. Empty: every engagement is "
+        "worth 1, or every click if the logs hold too few engagements",
     )
     drop_undone: bool = Field(True, description="Leave out engagements that the user took back")
     min_engagement_seconds: float = Field(
@@ -57,6 +57,6 @@ class RankerSettings(Section):
     memory_mb: int = Field(
         256,
         ge=1,
-        description="Size of the driver's sample of pages, and of the examples that one task trains on. A "
+        description="The most pages that the driver holds, and the most examples that one task trains on. A "
         "process needs about four times as much. Logs that fit are trained on the driver",
     )

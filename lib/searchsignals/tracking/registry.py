@@ -63,7 +63,7 @@ def model_files(client: MlflowClient, version: ModelVersion) -> Iterator[Path]:
         except (MlflowException, OSError) as error:
             raise UserError(
                 f"the files of {MODEL_NAME} version {version.version} cannot be fetched from "
-                f"{without_secrets(version.source)}; restore them, or move or delete the alias `{CHAMPION}` in MLflow"
+                f"{without_secrets(version.source)}; restore them, or delete the alias `{CHAMPION}`"
             ) from error
         yield Path(downloaded)
 
