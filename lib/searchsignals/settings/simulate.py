@@ -33,7 +33,7 @@ class SimulateSettings(Section):
         "and text match (1). Equal values give an A/A test",
     )
     ranker_noise: float = Field(
-        0.7, ge=0, description="Noise added to the logging ranker's scores, whose own spread is about 1"
+        0.3, ge=0, description="Noise added to the logging ranker's scores, whose own spread is about 1"
     )
     accident_rate: Share = Field(
         0.004, description="Chance of an accidental like on a result that is examined"
