@@ -96,7 +96,7 @@ def event_lines(name: str, request: dict, page: list[dict], users: np.ndarray, d
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--seed", type=int, default=1, help="the page's defaults were chosen on seed 0")
+    parser.add_argument("--seed", type=int, default=2, help="the defaults were chosen on seeds 0 and 1")
     options = parser.parse_args()
     requests, visits = (100, 5) if options.quick else (2_000, 15)
     simulation = SimulateSettings(seed=options.seed, days=1 if options.quick else 4)
@@ -171,7 +171,9 @@ def main() -> None:
         "Job's interval",
     ]
     print_table(header, (list(cells(name)) for name in all_arms))
-    print(f"\n{requests:,} searches, each visited {visits} times in every arm.", *warnings, sep="\n")
+    gains = exact[CONTROL] / exact["newest first"] - 1
+    print(f"\nComposed against newest first: {gains[0]:+.1%} in all, and {gains[1]:+.1%} for accounts.")
+    print(f"{requests:,} searches, each visited {visits} times in every arm.", *warnings, sep="\n")
 
 
 if __name__ == "__main__":

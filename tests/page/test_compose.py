@@ -111,7 +111,7 @@ def test_better_posts_do_not_push_accounts_or_news_down():
     others = [account("a", 0.01), {"id": "n", "kind": "news", "score": 0.01}]
     orders = [order([*ladder(best=best), *others]) for best in (0.1, 0.9, 40)]
     assert orders[0] == orders[1] == orders[2]
-    assert (orders[0].index("a"), orders[0].index("n")) == (2, 7)
+    assert (orders[0].index("a"), orders[0].index("n")) == (1, 7)
     assert order([*ladder(), *others], account_floor=0, kind_floor=0).index("a") == 10
 
 
@@ -124,8 +124,8 @@ def test_intent_moves_the_gallery():
     places = [
         order(candidates, query).index("a") for query in (" \uff2eASA ", "@someone", "unseen", "eclipse")
     ]
-    assert places == [0, 0, 2, 7]
-    assert order(candidates, "nasa", use_intent=False).index("a") == 2
+    assert places == [0, 0, 1, 6]
+    assert order(candidates, "nasa", use_intent=False).index("a") == 1
 
 
 def test_accounts_stand_side_by_side_and_the_overflow_goes_last():

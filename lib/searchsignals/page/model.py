@@ -63,10 +63,9 @@ class PageModel:
         current, left_out = blocks.hold_to_time_range(merged, checked.timestamp, settings.max_age_days)
 
         worths = blocks.common_scale(current, settings)
-        intent, basis = self.intents.of(checked.query) if settings.use_intent else (1.0, "switched off")
+        intent, gallery_reason = self._intent(checked.query)
         singles = blocks.single_blocks(current, worths, settings)
         galleries = blocks.account_galleries(current, worths, intent, settings.gallery_size)
-        gallery_reason = f"intent {intent:.2f} for accounts ({basis})"
 
         page = layout.Layout(settings, checked.screen_height or settings.screen_height)
         layout.place_lead(page, galleries[:1] + singles, {"account": gallery_reason})
@@ -94,6 +93,13 @@ class PageModel:
 
     def with_settings(self, **changes: Any) -> "PageModel":
         return replace(self, settings=PageSettings(**self.settings.model_dump() | changes))
+
+    def _intent(self, query: str) -> tuple[float, str]:
+        """What multiplies the gallery's worth, and the reason to give for its place."""
+        if not self.settings.use_intent:
+            return 1.0, "accounts gallery"
+        intent, basis = self.intents.of(query)
+        return intent, f"intent {intent:.2f} for accounts ({basis})"
 
     def _score(self, request: Request) -> None:
         """Fill in the missing scores. One that any copy of a candidate brings is kept."""

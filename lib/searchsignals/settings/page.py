@@ -21,7 +21,7 @@ class PageSettings(Section):
         "single", description="Other kinds may come between `single` posts, but not into a `gallery` of them"
     )
     account_floor: float = Field(
-        0.7,
+        0.9,
         ge=0,
         description="Accounts are scaled up until the best is worth at least this share of the best post",
     )
