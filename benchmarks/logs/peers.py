@@ -71,7 +71,7 @@ def main() -> None:
 
         print(f"\n{megabytes(logs):,} MB of JSON. Searches, pages and clicks in the outputs:")
         for name in ("ours", "plain"):
-            print(f"  {name}: {duckdb.sql(TOTALS.format(folder / name)).fetchone()}")
+            print(f"  {name}: {duckdb.sql(TOTALS.format(folder / name)).fetchall()[0]}")
         timings = {
             **dict(zip(("ingest", "count-queries", "build-sessions"), jobs, strict=True)),
             "All three": sum(jobs),

@@ -79,6 +79,7 @@ def test_metarank_fields_become_the_query_and_features(site):
     audit = site.ingest()
     assert (audit.kept, audit.ignored.total()) == (2, 3)
     assert pages(site) == [("r1", "cat", ["a", "b"], [False, True])]
+    assert site.rows("click_sessions", "user_id") == [("u",)]
     (results,) = [row["results"] for row in site.rows("events") if row["results"]]
     assert [dict(result["features"]) for result in results] == [{"relevancy": 3}, {"price": 2.5, "new": 1}]
 

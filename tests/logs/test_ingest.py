@@ -92,6 +92,12 @@ def test_rotated_rewritten_and_copied_files_double_nothing_even_without_ids(site
     (site.logs / "app.log.1").write_text(text([twice, twice, twice, later]))
     site.ingest()
     assert [query for (query,) in site.rows("events", "query")] == ["later", "new", "other", *["twice"] * 3]
+    site.write("app.log.2.gz", gzip.compress(log.read_bytes()))
+    log.unlink()
+    assert site.ingest().sentences()[0].startswith("1 lines read from 1 file = 0 kept + 1 duplicates")
+    (site.logs / "app.log.2.gz").rename(site.logs / "app.log.3.gz")
+    with pytest.raises(Skipped):
+        site.ingest()
 
 
 def test_a_late_event_joins_its_own_day_and_nothing_else_is_rewritten(site):

@@ -20,7 +20,7 @@ from searchsignals.logs.times import Clock, read_times, to_datetime
 from tests.logs.helpers import act, at, search, text
 
 FS = LocalFileSystem()
-RULES = Rules(("search", "click"), Clock())
+RULES = Rules(("search", "click"), Clock(), has_sums=True)
 PEOPLE = Clock(any_spelling=True)
 
 
@@ -64,6 +64,11 @@ def test_a_full_search_keeps_every_field(tmp_path):
         "features": [("a", 1.0), ("b", 0.5), ("c", 1.0)],
     }
     assert (row["results"][1]["kind"], row["results"][1]["height"]) == ("post", 1)
+
+
+def test_fields_that_the_scribe_format_does_not_define_change_nothing():
+    lines = [json.dumps(search("s", 0, count=count, position="top")).encode() for count in (0, 120, {})]
+    assert decode(Batch(None, lines, lines), Rules(("search",), Clock()))["count"].to_pylist() == [1, 1, 1]
 
 
 def test_punctuation_tells_queries_apart(tmp_path):
@@ -129,12 +134,26 @@ def test_text_after_an_object_and_bytes_that_are_no_text_are_not_dropped_silentl
     assert Counter(reasons) == {"not a JSON object": 2, "not UTF-8 text (see ingest.encoding)": 1}
 
 
+@pytest.mark.parametrize("content", [b'[{"action": "search"}]', b'{"action": "search"}\r{"action": "click"}'])
+def test_a_file_that_is_not_json_lines_is_rejected_instead_of_waited_for(tmp_path, content):
+    assert read(tmp_path, content) == ([], ["not a JSON object"])
+
+
+def test_a_sum_may_be_spelled_as_spreadsheets_do(tmp_path):
+    counts = [1200, 1200.0, "1200", " 1,200", "1.200", "1\xa0200", "1200.00", "1200,0", "1.2E+03"]
+    assert [row["count"] for row in read(tmp_path, [search("s", 0, count=n) for n in counts])[0]] == [
+        1200
+    ] * 9
+
+
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["id", "features"]), inner),
     max_leaves=4,
 )
-FIELDS = st.sampled_from(["timestamp", "action", "query", "user_id", "offset", "count", "results"])
+FIELDS = st.sampled_from(
+    ["timestamp", "action", "query", "user_id", "offset", "count", "position", "results"]
+)
 
 
 @given(st.lists(st.dictionaries(FIELDS, JSON, max_size=2), max_size=8))

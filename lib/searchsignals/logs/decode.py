@@ -33,10 +33,10 @@ _ACTION_NAME = re.compile(r"[\w.:-]{1,40}", re.ASCII)
 _RESULT_TYPE = EVENT_SCHEMA.field("results").type.value_type
 # 1.000 is left out: it is a thousand in one country and one in another.
 _GROUPED_DIGITS = re.compile(r"(?!\d+\.000$)[1-9]\d{0,2}([,.' \xa0\u202f]\d{3})+", re.ASCII)
+_WITH_EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?\d\d?", re.ASCII)
 
 Id = str | int | None
 Time = str | float | None
-Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)] | None
 
 
 class _Result(msgspec.Struct, gc=False):
@@ -58,12 +58,12 @@ class _Event(msgspec.Struct, gc=False):
     search_id: Id = None
     user_id: Id = None
     query: str | None = None
-    offset: Index = None
-    count: int | str | None = None
+    offset: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] | None = None
+    count: Any = None
     bucket: Id = None
     results: Annotated[list[_Result], msgspec.Meta(max_length=MAX_RESULTS)] | None = None
     result_id: Id = None
-    position: Index = None
+    position: Any = None
 
 
 class _Action(msgspec.Struct):
@@ -75,10 +75,14 @@ _decode = msgspec.json.Decoder(_Event, strict=False).decode
 
 @dataclass(frozen=True)
 class Rules:
-    """What counts as an event: `actions` are all those in use, `search` and `impression` among them."""
+    """What counts as an event: `actions` are all those in use, `search` and `impression` among them.
+
+    Only a mapping can say that a log `has_sums`. Elsewhere a `count` is likely to be a number of hits.
+    """
 
     actions: tuple[str, ...]
     clock: Clock
+    has_sums: bool = False
 
 
 def decode(batch: Batch, rules: Rules) -> pa.Table:
@@ -107,7 +111,7 @@ def decode(batch: Batch, rules: Rules) -> pa.Table:
         else:
             batch.rejected.append(("no action", line))
 
-    table, faults = _tabulate(events, lines, rules.clock)
+    table, faults = _tabulate(events, lines, rules)
     keep = np.ones(len(events), bool)
     for reason, rows in faults.items():
         batch.rejected += [(reason, lines[row]) for row in np.flatnonzero(rows & keep)]
@@ -130,7 +134,7 @@ def _reason(error: msgspec.ValidationError) -> str:
 
 
 def _tabulate(
-    events: list[_Event], lines: list[bytes], clock: Clock
+    events: list[_Event], lines: list[bytes], rules: Rules
 ) -> tuple[pa.Table, dict[str, np.ndarray]]:
     """A row for each event, and for each reason to reject one, the rows that it applies to."""
 
@@ -143,8 +147,8 @@ def _tabulate(
         event = events[row]
         event.query = event.results = event.offset = event.count = None
     logged_times = column("timestamp")
-    times = read_times(logged_times, clock)
-    results, sizes, bad_created_at = _results(column("results"), clock)
+    times = read_times(logged_times, rules.clock)
+    results, sizes, bad_created_at = _results(column("results"), rules.clock)
     table = pa.table(
         {
             **{
@@ -155,9 +159,11 @@ def _tabulate(
             "action": action,
             "query": pa.array([text and normalise_query(text) for text in column("query")], pa.string()),
             "offset": pa.array(column("offset"), pa.int32()).fill_null(0),
-            "count": pa.array([1 if n is None else _count(n) for n in column("count")], pa.int64()),
+            "count": pa.array([_count(n) if rules.has_sums else 1 for n in column("count")], pa.int64()),
             "results": results,
-            "position": pa.array(column("position"), pa.int32()),
+            "position": pa.array(
+                [None if n is None else _whole(n, 2**31 - 1) for n in column("position")], pa.int32()
+            ),
             "logged_results": pa.array(sizes, pa.int32()),
             "checksum": pa.array(list(map(zlib.crc32, lines)), pa.int64()),
         },
@@ -193,14 +199,20 @@ def _ids(values: list[Any]) -> pa.Array:
     return pc.if_else(pc.equal(ids, ""), None, ids)
 
 
-def _count(value: int | str) -> int | None:
+def _whole(value: Any, largest: int) -> int | None:
+    if isinstance(value, str) and value.isdecimal() and len(value) < 20:
+        value = int(value)
+    return (
+        int(value) if isinstance(value, (int, float)) and 0 <= value <= largest and value % 1 == 0 else None
+    )
+
+
+def _count(value: Any) -> int | None:
     if isinstance(value, str):
-        text = value.strip()
-        digits = re.sub(r"\D", "", text) if _GROUPED_DIGITS.fullmatch(text) else re.sub(r"[.,]00?$", "", text)
-        if not re.fullmatch(r"[0-9]{1,13}", digits):
-            return None
-        value = int(digits)
-    return value if 0 <= value <= MAX_COUNT else None
+        is_grouped = _GROUPED_DIGITS.fullmatch(value := value.strip())
+        value = re.sub(r"\D" if is_grouped else r"[.,]00?$", "", value)
+        value = float(value) if _WITH_EXPONENT.fullmatch(value) else value
+    return 1 if value is None else _whole(value, MAX_COUNT)
 
 
 def _results(pages: list[list[_Result] | None], clock: Clock) -> tuple[pa.Array, np.ndarray, np.ndarray]:

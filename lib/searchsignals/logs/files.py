@@ -24,10 +24,15 @@ class Mark(NamedTuple):
 
     size: int
     modified_ns: int
+    head_size: int
     head_crc: int
     tail_crc: int
     offset: int = 0
     events: int = 0
+
+    @property
+    def content(self) -> tuple[int, int, int]:
+        return self.size, self.head_crc, self.tail_crc
 
 
 @dataclass(frozen=True)
@@ -95,36 +100,46 @@ def unread_files(
     heads: dict[int, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
     for path, mark in ledger.items():
         if mark.events:
-            heads[min(mark.size, _SAMPLE_BYTES)][mark.head_crc].add(path)
+            heads[mark.head_size][mark.head_crc].add(path)
+    finished = {mark.content: mark for mark in ledger.values() if mark.offset == mark.size}
     files, met = [], set()
     with ThreadPoolExecutor(16) as pool:
         inspected = pool.map(lambda info: _inspect(fs, info, ledger.get(info.path), resumable), changed)
         for file, head in inspected:
             alike = {path for size, paths in heads.items() for path in paths.get(zlib.crc32(head[:size]), ())}
-            files.append(replace(file, replay=True) if alike - {file.path} or head in met else file)
+            if same := finished.get(file.mark.content):
+                file = replace(file, mark=same._replace(modified_ns=file.mark.modified_ns), replay=False)
+            elif alike - {file.path} or head in met:
+                file = replace(file, replay=True)
+            files.append(file)
             met.add(head)
     return files
 
 
 def _inspect(fs: FileSystem, info: FileInfo, old: Mark | None, resumable: bool) -> tuple[LogFile, bytes]:
+    """The file's state, and the beginning of its text, by which it is known even after it is compressed."""
     try:
         with fs.open_input_file(info.path) as file:
 
-            def ends(size: int) -> tuple[int, int]:
-                sample = min(size, _SAMPLE_BYTES)
-                return zlib.crc32(head[:sample]), zlib.crc32(file.read_at(sample, size - sample))
+            def tail_crc(size: int) -> int:
+                return zlib.crc32(file.read_at(min(size, _SAMPLE_BYTES), max(size - _SAMPLE_BYTES, 0)))
 
             head = file.read_at(min(info.size, _SAMPLE_BYTES), 0)
-            mark = Mark(info.size, info.mtime_ns or 0, *ends(info.size))
-            intact = old is not None and old.size <= info.size and ends(old.size) == old[2:4]
+            if codec := next((name for magic, name in _CODECS.items() if head.startswith(magic)), None):
+                with fs.open_input_stream(info.path, compression=codec) as text:
+                    head = text.read(_SAMPLE_BYTES)
+            mark = Mark(info.size, info.mtime_ns or 0, len(head), zlib.crc32(head), tail_crc(info.size))
+            seekable = resumable and codec is None
+            if (
+                old
+                and seekable
+                and old.size <= info.size
+                and (zlib.crc32(head[: old.head_size]), tail_crc(old.size)) == (old.head_crc, old.tail_crc)
+            ):
+                mark = mark._replace(offset=old.offset, events=old.events)
+                return LogFile(info.path, mark, codec, seekable, replay=False, first_seen=False), head
     except OSError as error:
-        raise UserError(f"cannot read {info.path} ({error}); make it readable or move it away") from None
-    codec = next((name for magic, name in _CODECS.items() if head.startswith(magic)), None)
-    seekable = resumable and codec is None
-    if old and intact and (seekable or old.size == info.size):
-        return LogFile(
-            info.path, mark._replace(offset=old.offset, events=old.events), codec, seekable, False, False
-        ), head
+        raise UserError(f"cannot read {info.path} ({error}); replace it or move it away") from None
     return LogFile(info.path, mark, codec, seekable, replay=old is not None, first_seen=old is None), head
 
 

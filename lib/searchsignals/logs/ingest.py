@@ -58,10 +58,11 @@ def ingest(spark: SparkSession, warehouse: Warehouse, settings: Settings) -> Ing
         disk = Disk.open(warehouse.store, commit)
         listed, passed_over = list_logs(fs, root, disk.root)
         files = unread_files(fs, listed, ledger, resumable)
+        unread = [file for file in files if file.mark.offset < file.mark.size]
         parts = _stage_files(spark, fs, files, mapping, settings, disk)
         marks, waiting = _advance(files, parts)
         audit = IngestAudit(
-            files=len(files),
+            files=len(unread),
             passed_over=passed_over,
             replayed=sum(file.replay for file in files),
             waiting=waiting,
@@ -69,7 +70,7 @@ def ingest(spark: SparkSession, warehouse: Warehouse, settings: Settings) -> Ing
             ignored=sum((part.ignored for part in parts), Counter()),
             rejected=sum((part.rejected for part in parts), Counter()),
         )
-        _refuse_if_unusable(audit, parts, files, settings, first_run)
+        _refuse_if_unusable(audit, parts, unread, settings, first_run)
         new = [source for part in parts for source in part.sources]
         merged = _merge(spark, warehouse, disk, new, replays=audit.replayed > 0)
         for table in (EVENTS, DUPLICATES, REJECTS):
@@ -112,6 +113,7 @@ def _stage_files(
     rules = Rules(
         ("search", "impression", *options.clicks, *options.engagements, *options.undo),
         Clock(settings.timezone, source == "delimited", options.date_order),
+        has_sums=mapping is not None and "count" in mapping.fields,
     )
     read = partial(_read_splits, reader=reader)
     consume = partial(stage, rules=rules, disk=disk, now=datetime.now(UTC))

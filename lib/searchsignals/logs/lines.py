@@ -145,10 +145,11 @@ def _json_batches(split: Split, reader: Reader) -> Iterator[Batch]:
 
 
 def _is_complete(line: bytes) -> bool:
+    """Whether a last line is whole, or can never become an event, like a file that is one JSON array."""
+    if line.startswith((_SCRIBE_NOTE, b"[")) or b"\r" in line:
+        return True
     try:
-        return line.startswith(_SCRIBE_NOTE) or (
-            line[:1] == b"{" and not _is_too_deep(line) and bool(strict_json(line))
-        )
+        return line[:1] == b"{" and not _is_too_deep(line) and bool(strict_json(line))
     except ValueError:
         return False
 

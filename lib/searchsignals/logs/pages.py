@@ -44,7 +44,7 @@ def build_pages(events: pa.Table, actions: Actions, audited: np.ndarray) -> tupl
     outcome = np.select([place >= 0, search[acts] >= 0, known[acts]], [0, 1, 2], 3)[audited[acts]]
     audit = SessionAudit()
     tally = np.bincount(outcome, minlength=4).tolist()
-    audit.interactions += dict(zip((JOINED, NOT_SHOWN, OUT_OF_TIME, NO_SEARCH), tally, strict=True))  # type: ignore[arg-type]
+    audit.interactions += dict(zip((JOINED, NOT_SHOWN, OUT_OF_TIME, NO_SEARCH), tally, strict=True))
     audit.counts["lone_pages"] = int((is_search & audited & (search < 0)).sum())
     acts, place = acts[place >= 0], place[place >= 0]
 
