@@ -139,5 +139,5 @@ def test_the_command_takes_settings_and_quotes_bucket_names(tmp_path, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(main_arguments)
     assert "searchsignals run --logs" in capsys.readouterr().out
-    first = (tmp_path / "logs/search/search_current").read_text().partition("\n")[0]
+    first = (tmp_path / "logs/search/search-2026-03-01_00000").read_text().partition("\n")[0]
     assert json.loads(first)["bucket"] == 'a"b'
