@@ -15,7 +15,8 @@ from pyarrow.fs import LocalFileSystem
 from searchsignals.errors import UserError
 from searchsignals.logs.decode import MAX_RESULTS, Rules, decode
 from searchsignals.logs.files import cut, list_logs, unread_files
-from searchsignals.logs.lines import MAX_LINE_BYTES, MAX_NESTING, Batch, Reader, read_split
+from searchsignals.logs.lines import MAX_LINE_BYTES, MAX_NESTING, Batch, Reader
+from searchsignals.logs.reading import read_split
 from searchsignals.logs.times import Clock, read_times, to_datetime
 from tests.logs.helpers import act, at, search, text
 
@@ -117,7 +118,9 @@ def test_a_bad_line_is_rejected_alone_and_with_its_reason(tmp_path, change, reas
 
 def test_lines_at_the_limits_are_read_and_those_past_them_refused(tmp_path):
     def nested(depth):
-        return json.dumps(search("n", 0, '[{\\"' * 300, extra="?")).replace('"?"', "[" * depth + "]" * depth)
+        return json.dumps(search("n", 0, '[{\\"' * 300, note="]" * 300 + "\\", extra="?")).replace(
+            '"?"', "[" * depth + "]" * depth
+        )
 
     long = json.dumps(search("l", 0, extra=""))
     lines = [nested(MAX_NESTING - 1), nested(MAX_NESTING), nested(100_000)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING
@@ -15,8 +15,9 @@ from searchsignals.logs.blocks import Disk, deal, spread, task_count
 from searchsignals.logs.decode import UNUSED, Rules
 from searchsignals.logs.files import LogFile, Mark, Split, cut, list_logs, unread_files
 from searchsignals.logs.formats import LEFT_OUT, column_names, find_format, map_and_consume
-from searchsignals.logs.lines import Batch, Reader, read_split
+from searchsignals.logs.lines import Batch, Reader
 from searchsignals.logs.merging import Merged, merge
+from searchsignals.logs.reading import read_split
 from searchsignals.logs.staging import Source, Staged, stage
 from searchsignals.logs.times import Clock
 from searchsignals.tables.logs import DUPLICATES, EVENTS, REJECTS
@@ -37,15 +38,22 @@ _SMALLEST_TASK_BYTES = 2 << 20
 _ENOUGH_LINES_TO_TELL = 100
 
 
-def ingest(spark: SparkSession, warehouse: Warehouse, settings: Settings) -> IngestAudit:
-    """Takes in whatever is new under `settings.logs`."""
+def find_logs(
+    settings: Settings, spark: Callable[[], SparkSession]
+) -> tuple[FileSystem, str, LogFormat | None]:
+    """The logs' file system, path and mapping. `spark` is called only for a Hadoop URI."""
     if not settings.logs:
         raise UserError("no logs were named; give --logs PATH, or set `logs` in the settings")
     mapping = find_format(settings.format, settings.formats)
-    logs = open_store(settings.logs, lambda: spark)
+    logs = open_store(settings.logs, spark)
     if not logs.exists(""):
         raise UserError(f"there are no logs at {settings.logs}; give --logs a file or a folder that exists")
-    fs, root = logs.direct()
+    return *logs.direct(), mapping
+
+
+def ingest(spark: SparkSession, warehouse: Warehouse, settings: Settings) -> IngestAudit:
+    """Takes in whatever is new under `settings.logs`."""
+    fs, root, mapping = find_logs(settings, lambda: spark)
     ledger = {path: Mark(*mark) for path, mark in warehouse.state(EVENTS).get("files", {}).items()}
     first_run = not warehouse.header(EVENTS)["changed"]
     resumable = settings.ingest.encoding == "utf-8" and not (mapping and mapping.source == "parquet")
