@@ -42,6 +42,7 @@ setup(
             "psutil",
             "pytest",
             "ruff",
+            "setuptools>=77",
         ],
     },
 )

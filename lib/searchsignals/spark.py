@@ -27,6 +27,8 @@ DEFAULTS = {
     "spark.sql.execution.arrow.pyspark.enabled": "true",
     # Reads name their files, so a Spark job to list them again would be wasted.
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
+    # One search can hold thousands of feature values, so Spark's 4,096 rows a batch overflow a small heap.
+    "spark.sql.parquet.columnarReaderBatchSize": "512",
     # Capturing a Python call site costs several JVM calls for each column expression.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",

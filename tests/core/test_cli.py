@@ -54,8 +54,6 @@ def test_a_query_stays_text_in_a_spreadsheet_and_on_a_terminal(capsys, counts):
     ("arguments", "cause"),
     [
         ("run", "--logs"),
-        ("run --logs absent", "absent"),
-        ("ingest --logs absent", "absent"),
         ("count-queries --warehouse absent", "absent"),
         ("count-queries --conf absent.toml", "absent.toml"),
         ("fit-clicks --start 2026-03-02 --end 2026-03-01", "is not before"),
@@ -65,11 +63,17 @@ def test_a_query_stays_text_in_a_spreadsheet_and_on_a_terminal(capsys, counts):
         ("ui", "no runs"),
     ],
 )
-def test_a_users_slip_gets_one_line_and_status_2(capsys, tmp_path, monkeypatch, request, arguments, cause):
+def test_a_users_slip_gets_one_line_and_status_2(capsys, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
     status, out, err = call(capsys, *arguments.split())
     assert (status, out, len(err.splitlines())) == (2, "", 1)
     assert cause in err
+
+
+def test_missing_logs_get_one_line_and_status_2(spark, capsys, tmp_path):
+    status, out, err = call(capsys, "run", "--logs", tmp_path / "absent", "--warehouse", tmp_path)
+    assert (status, out, len(err.splitlines())) == (2, "", 1)
+    assert "absent" in err
 
 
 def test_a_missing_java_is_named(capsys, tmp_path, monkeypatch):

@@ -10,7 +10,9 @@ from devtools.processes import alive
 
 def table(warehouse, name):
     """Every row of every partition, read by DuckDB and put in one order."""
-    rows = duckdb.sql(f"select * from read_parquet('{warehouse}/{name}/**/*.parquet') order by all").df()
+    rows = duckdb.read_parquet(f"{warehouse}/{name}/**/*.parquet")
+    exact = [f'"{column}"' for column, kind in zip(rows.columns, rows.types, strict=True) if kind != "DOUBLE"]
+    rows = rows.order(", ".join(exact)).df()
     assert len(rows), f"{name} is empty"
     return rows
 

@@ -10,7 +10,7 @@ from tests.deployment.helpers import assert_same_tables
 
 pytestmark = pytest.mark.slow
 
-EM_STEP = "cascade"
+EM_STEP = "comparing models"
 
 
 @pytest.fixture(scope="module")

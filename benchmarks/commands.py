@@ -1,0 +1,128 @@
+"""Every command and Python call, on a tiny input, the demo's size, and ten times that.
+
+The seed and the shape of the logs (start, depth, users, share with results) are not the demo's.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from importlib.resources import files
+from pathlib import Path
+
+from benchmarks.harness import measured, print_table
+from devtools.processes import environment
+from searchsignals import clicks
+from searchsignals.graph import JOBS
+from searchsignals.runner import Runner
+from searchsignals.settings.loading import load_settings
+from searchsignals.tables.logs import CLICK_SESSIONS
+
+SHAPE = {"seed": 417, "start": "2026-08-13T05:00:00Z", "depth": 12, "users": "cascade", "results_share": 0.25}
+# Days and searches a minute.
+SIZES = {"tiny": (0.2, 5), "demo": (5, 36), "tenfold": (5, 360)}
+REQUEST = {"query": "x", "candidates": [{"id": f"p{n}", "features": {"likes": n}} for n in range(200)]}
+Timings = Iterator[tuple[str, str]]
+
+
+def _timed(command: list[object], folder: Path, stdin: str = "") -> str:
+    with measured(memory=True, own_memory=False) as cost:
+        done = subprocess.run(
+            list(map(str, command)),
+            cwd=folder,
+            env=environment(),
+            input=stdin,
+            text=True,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        )
+    if done.returncode not in (0, 2):
+        raise RuntimeError(done.stderr[-3000:])
+    return "refused" if done.returncode else f"{cost.seconds:.1f} s, {cost.peak_mb / 1000:.2f} GB"
+
+
+def _job_options(name: str, warehouse: str) -> list[object]:
+    return ["--warehouse", warehouse, *(["--logs", "logs"] if JOBS[name].reads_logs else [])]
+
+
+def through_command(folder: Path) -> Timings:
+    for name in JOBS:
+        yield name, _timed(["searchsignals", name, *_job_options(name, "warehouse")], folder)
+    for line in (
+        "--help",
+        "ingest --logs logs",
+        "show trends",
+        "show query_counts --jsonl",
+        "show click_sessions --csv",
+        "export judgments --to qrels --out qrels",
+        "export ranker --to opensearch --out ranker.json",
+        "rank",
+        "bundle",
+        "watch --logs logs --cycles 1",
+    ):
+        label = "ingest, with nothing new" if line.startswith("ingest") else line.partition(" --out")[0]
+        yield label, _timed(["searchsignals", *line.split()], folder, json.dumps(REQUEST))
+
+
+def through_spark_submit(folder: Path) -> Timings:
+    for name, job in JOBS.items():
+        script = files("searchsignals.jobs") / f"{job.identifier}.py"
+        command = ["spark-submit", "--driver-memory", "4g", script, *_job_options(name, "submitted")]
+        yield name, _timed(command, folder)
+
+
+def through_python(folder: Path) -> Timings:
+    """One application for all jobs, as in `run`."""
+    settings = load_settings(values={"logs": str(folder / "logs"), "warehouse": str(folder / "python")})
+    calls = {}
+    with Runner(settings) as runner, open(os.devnull, "w") as null, redirect_stdout(null):
+
+        def time(label: str, call):
+            with measured(memory=True) as cost:
+                result = call()
+            calls[label] = f"{cost.seconds:.2f} s, {cost.peak_mb / 1000:.2f} GB"
+            return result
+
+        time("start Spark and MLflow", lambda: (runner.tracking, runner.spark.session()))
+        for name in JOBS:
+            time(f"Runner.run({name})", lambda name=name: runner.run(name))
+    columns = ["query", "result_ids", "clicked"]
+    pages = runner.warehouse.read_arrow(CLICK_SESSIONS, columns=columns).to_pandas()
+    model = time("clicks.fit", lambda: clicks.fit(pages))
+    time("model.judgments", lambda: model.judgments)
+    time("model.predict", lambda: model.predict(pages))
+    yield from calls.items()
+
+
+INTERFACES = {"command": through_command, "spark-submit": through_spark_submit, "python": through_python}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--through", nargs="+", choices=INTERFACES, default=list(INTERFACES))
+    parser.add_argument("--quick", action="store_true", help="only the tiny input")
+    options = parser.parse_args()
+    sizes = ["tiny"] if options.quick else options.sizes
+    cells: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+    for size in sizes:
+        with tempfile.TemporaryDirectory() as scratch:
+            shape = SHAPE | dict(zip(("days", "searches_per_minute"), SIZES[size], strict=True))
+            settings = [f"--set=simulate.{key}={value}" for key, value in shape.items()]
+            simulate = ["searchsignals", "simulate", "--out", ".", *settings]
+            cells["command"]["simulate"][size] = _timed(simulate, Path(scratch))
+            for interface in options.through:
+                for label, cell in INTERFACES[interface](Path(scratch)):
+                    cells[interface][label][size] = cell
+                    print(size, interface, label, cell, file=sys.stderr)
+    for interface, rows in cells.items():
+        print_table([interface, *sizes], ([f"`{label}`", *row.values()] for label, row in rows.items()))
+
+
+if __name__ == "__main__":
+    main()
