@@ -1,8 +1,8 @@
 """NDCG@10 on true grades, with estimated propensities and default settings, beside the peers.
 
-    python -m benchmarks.ranking.quality [--data TRAIN TEST] [--quick]
+    python -m benchmarks.ranking.quality [--data DIR | --labelled TRAIN TEST] [--quick]
 
-TRAIN and TEST are labelled SVMlight files. Without them the simulator supplies the logs.
+DIR holds lightgbm_rank/; TRAIN and TEST are any SVMlight files. With neither, the simulator makes the logs.
 """
 
 import argparse
@@ -15,10 +15,26 @@ import numpy as np
 from benchmarks.harness import print_table
 from benchmarks.ranking import peers
 from benchmarks.ranking.worlds import USERS, World, clicked_world, read_graded, simulated_world
+from searchsignals.ranking import ensemble
+from searchsignals.ranking.bins import Bins
+from searchsignals.ranking.examples import FOLDS, Examples
+from searchsignals.ranking.model import Ranker
+from searchsignals.ranking.pages import lottery
 from searchsignals.ranking.training import train
 from searchsignals.settings.ranker import RankerSettings
 
 TUNING_SEED = 100
+
+
+def own_skyline(world: World) -> Ranker:
+    """The product's learner on true gains, each counted as twenty examinations."""
+    truth, bins = world.truth, Bins.of(world.truth.matrix)
+    gain, exposure = 2**truth.grade - 1, np.full((len(truth.grade), 1), 20.0)
+    fold, ticket = truth.query % FOLDS, lottery(np.arange(len(gain)))
+    rows = Examples(truth.matrix, 20 * gain / max(gain.max(), 1), exposure, exposure, fold, ticket)
+    shares = (ensemble.share_of(rows, member, len(rows), len(rows)) for member in range(FOLDS))
+    members = [ensemble.fit_member(share, at, bins, RankerSettings())[0] for at, share in enumerate(shares)]
+    return ensemble.combine(members, bins, world.features)
 
 
 def scores(world: World, choices: dict[str, peers.Choice]) -> list[float]:
@@ -29,6 +45,7 @@ def scores(world: World, choices: dict[str, peers.Choice]) -> list[float]:
         *(peers.PEERS[name](pages, choice)(test, choice.rounds) for name, choice in choices.items()),
         *(rankers[weighting].predict(test) for weighting in ("none", "ips")),
         peers.regression(world.truth.matrix, 2**world.truth.grade - 1).inplace_predict(test),
+        own_skyline(world).predict(test),
     ]
     return [world.test.ndcg(order) for order in orders]
 
@@ -36,23 +53,28 @@ def scores(world: World, choices: dict[str, peers.Choice]) -> list[float]:
 def rows(make: Callable[[str, int], World], choices: dict[str, peers.Choice], seeds: int) -> Iterator[list]:
     for number, users in enumerate(USERS):
         runs = np.array([scores(make(users, 10 * number + seed), choices) for seed in range(seeds)])
-        raw, *_, none, ips, skyline = means = runs.mean(axis=0)
+        # The skyline is the better of the two learners on true grades.
+        *learned, plain, own = runs.mean(axis=0)
+        raw, *_, none, ips, skyline = means = np.array([*learned, max(plain, own)])
         closed = (f"{(ips - start) / (skyline - start):.0%}" for start in (raw, none))
-        lead = runs[:, -2] - runs[:, 1 + means[1:3].argmax()]
+        lead = runs[:, -3] - runs[:, 1 + means[1:3].argmax()]
         error = lead.std(ddof=1) / np.sqrt(seeds)
         yield [users, *(f"{mean:.4f}" for mean in means), *closed, f"{lead.mean():+.4f} ± {error:.4f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", nargs=2, type=Path, metavar=("TRAIN", "TEST"))
+    parser.add_argument("--data", type=Path, metavar="DIR")
+    parser.add_argument("--labelled", nargs=2, type=Path, metavar=("TRAIN", "TEST"))
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
     if options.data:
-        labelled = read_graded(options.data[0])
+        options.labelled = [options.data / "lightgbm_rank" / name for name in ("rank.train", "rank.test")]
+    if options.labelled:
+        labelled = read_graded(options.labelled[0])
         pages = 2_000 if options.quick else 15_000
         make = partial(
-            clicked_world, labelled, read_graded(options.data[1], labelled.matrix.shape[1]), pages=pages
+            clicked_world, labelled, read_graded(options.labelled[1], labelled.matrix.shape[1]), pages=pages
         )
         is_held = np.unique(labelled.query, return_inverse=True)[1] % 3 == 0
         validation = clicked_world(

@@ -92,7 +92,7 @@ def combine(members: Sequence[Member], bins: Bins, features: Features) -> Ranker
         np.concatenate([getattr(each, name) for each in members]) for name in ("margins", "label", "weight")
     )
     blend = learners.calibrate(*unseen)
-    coefficients = blend.linear * np.mean([each.coefficients for each in members], axis=0, dtype=np.float64)
+    coefficients = blend.linear * np.array([each.coefficients for each in members], np.float64).mean(axis=0)
     trees = [
         *(forest.scaled(tree, blend.trees / len(members)) for each in members for tree in each.trees),
         *learners.linear_trees(coefficients, bins),

@@ -63,9 +63,8 @@ class Ranker:
             if described["format_version"] > FORMAT_VERSION:
                 raise UserError(f"the ranker in {directory} is from a later release; upgrade searchsignals")
             saved = described["features"]
-            features = Features(
-                *(tuple(saved[part]) for part in ("logged", "kinds", "media")), saved["timezone"]
-            )
+            logged, kinds, media = (tuple(saved[part]) for part in ("logged", "kinds", "media"))
+            features = Features(logged, kinds, media, saved["timezone"])
             trees = bytearray((directory / "trees.ubj").read_bytes())
             # XGBoost aborts the process when it is handed an empty buffer.
             booster = xgb.Booster({"nthread": 1}, model_file=trees or bytearray(b"{}"))

@@ -51,19 +51,20 @@ def promote(client: MlflowClient, version: ModelVersion) -> None:
 @contextmanager
 def model_files(client: MlflowClient, version: ModelVersion) -> Iterator[Path]:
     """A version's MLflow model folder, for as long as the block lasts."""
+    source = version.source or ""
     # MLflow records absolute paths, but an embedded registry's files move with their warehouse.
     database = Path(client.tracking_uri.removeprefix("sqlite:///"))
-    beside = database.parent / "_mlartifacts" / version.source.rpartition("/_mlartifacts/")[2]
+    beside = database.parent / "_mlartifacts" / source.rpartition("/_mlartifacts/")[2]
     if client.tracking_uri.startswith("sqlite:") and beside.is_dir():
         yield beside
         return
     with tempfile.TemporaryDirectory() as folder:
         try:
-            downloaded = client.download_artifacts(version.run_id, _ARTIFACT, folder)
+            downloaded = client.download_artifacts(version.run_id or "", _ARTIFACT, folder)
         except (MlflowException, OSError) as error:
             raise UserError(
                 f"the files of {MODEL_NAME} version {version.version} cannot be fetched from "
-                f"{without_secrets(version.source)}; restore them, or delete the alias `{CHAMPION}`"
+                f"{without_secrets(source)}; restore them, or delete the alias `{CHAMPION}`"
             ) from error
         yield Path(downloaded)
 
