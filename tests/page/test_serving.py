@@ -106,6 +106,11 @@ def test_the_champion_moves_with_its_warehouse(model, warehouse, tmp_path):
         moved.rename(warehouse)
 
 
+def test_a_champion_whose_files_stayed_in_the_old_place_is_found(model, warehouse, tmp_path):
+    shutil.copy(warehouse / "mlflow.db", tmp_path)
+    assert load_champion(tmp_path).compose(REQUEST) == model.compose(REQUEST)
+
+
 def test_the_champion_is_found_through_the_tracking_uri(model, warehouse, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri(warehouse))
     assert load_champion("elsewhere").compose(REQUEST) == model.compose(REQUEST)

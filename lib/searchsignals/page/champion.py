@@ -34,10 +34,10 @@ def _from_embedded(folder: Path) -> PageModel | None:
         raise UserError(f"cannot read {database} ({error}); restore it, or give --model") from None
     if not found:
         return None
-    # The location is absolute, but the files move with the warehouse when it is copied or renamed.
+    # The location is absolute. If the warehouse was since copied or moved, the files came along.
     location = url2pathname(urlsplit(found[0]).path)
-    _, inside, rest = location.rpartition("/_mlartifacts/")
-    return PageModel.load(folder / "_mlartifacts" / rest if inside else location, lazily=True)
+    beside = folder / "_mlartifacts" / location.rpartition("/_mlartifacts/")[2]
+    return PageModel.load(beside if beside.exists() else location, lazily=True)
 
 
 def _from_server(uri: str) -> PageModel | None:

@@ -3,7 +3,6 @@
 import re
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from searchsignals.page.experiment import Row
 from searchsignals.plots import figure
@@ -76,7 +75,7 @@ def plot(rows: list[Row]) -> Figure:
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(labels)), labels)
     axes.invert_yaxis()
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{share * 100:+.3g}%" if abs(share) > 1e-9 else "0")
     axes.set_xlabel(f"Change from {rows[0]['control']}")
     drawn.legend(marks, buckets, loc="outside right upper")
     return drawn
