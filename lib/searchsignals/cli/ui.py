@@ -17,6 +17,7 @@ def command(
     assignments: SetOption = None,
 ) -> None:
     """Start MLflow on this warehouse's runs, on 127.0.0.1."""
+    from searchsignals.tracking.embedded import follow_move
     from searchsignals.tracking.location import embedded_folder, tracking_uri, without_secrets
 
     location = settings_from(conf, assignments, warehouse=warehouse).warehouse
@@ -26,6 +27,8 @@ def command(
         return
     if folder and not (folder / "mlflow.db").exists():
         raise UserError(f"there are no runs in {folder}; give --warehouse, or run a job first")
+    if folder:
+        follow_move(folder)
     print(f"MLflow is starting on http://127.0.0.1:{port} (Ctrl-C stops it)", flush=True)
     # One worker and no job runner: a third of the start-up time and a quarter of the memory.
     lean = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}

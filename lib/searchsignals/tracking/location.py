@@ -19,7 +19,11 @@ def embedded_folder(warehouse: str | Path) -> Path | None:
     folder = local_path(warehouse)
     if not folder:
         raise UserError("a warehouse that is not local cannot hold mlflow.db; set MLFLOW_TRACKING_URI")
-    return folder.resolve()
+    folder = folder.resolve()
+    # MLflow takes the path as it stands and SQLAlchemy as a URL, so they would disagree on these.
+    if odd := re.search(r"\?|%[0-9a-fA-F]{2}", str(folder)):
+        raise UserError(f"MLflow cannot open a database in {folder}, which has {odd[0]} in it; rename it")
+    return folder
 
 
 def tracking_uri(warehouse: str | Path) -> str:

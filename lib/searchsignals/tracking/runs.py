@@ -17,6 +17,7 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from searchsignals.errors import Unavailable
+from searchsignals.tracking.embedded import ARTIFACTS, follow_move
 from searchsignals.tracking.location import (
     EXPERIMENT,
     embedded_folder,
@@ -90,6 +91,8 @@ class Tracking:
             with FileLock(folder / "_locks" / "mlflow") if folder else nullcontext():
                 self.client = MlflowClient(uri, uri)
                 self.experiment_id = self._experiment(folder)
+                if folder:
+                    follow_move(folder)
         except MlflowException as error:
             cause = without_secrets(" ".join(error.message.split()))[:200]
             raise Unavailable(
@@ -124,7 +127,7 @@ class Tracking:
 
     def _experiment(self, folder: Path | None) -> str:
         if not self.client.get_experiment_by_name(EXPERIMENT):
-            artifacts = (folder / "_mlartifacts").as_uri() if folder else None
+            artifacts = (folder / ARTIFACTS).as_uri() if folder else None
             # The tag makes MLflow's pages open on training runs, not on traces.
             kind = {"mlflow.experimentKind": "custom_model_development"}
             try:
