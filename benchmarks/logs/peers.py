@@ -20,7 +20,8 @@ DUCKDB_COLUMNS = """{
     event_id: 'text', timestamp: 'timestamp', action: 'text', search_id: 'text', user_id: 'text',
     query: 'text', "offset": 'int', bucket: 'text', result_id: 'text',
     results: 'struct(id text, kind text, author text, media text, media_id text, height double,
-                     created_at timestamp, source text, features map(text, double))[]'}"""
+                     created_at timestamp, source text,
+                     features struct(text_score double, likes double, followers double, length double))[]'}"""
 TOTALS = """
     select (select sum(searches) from '{0}/query_counts/**/*.parquet'), count(*),
         sum(len(list_filter(clicked, lambda hit: hit))) from '{0}/click_sessions/**/*.parquet'"""

@@ -138,8 +138,9 @@ def test_a_second_name_for_a_growing_file_doubles_nothing_but_a_shared_header_is
     (site.logs / "latest.csv").symlink_to(site.write("one.csv", [header, f"{row}1"]))
     assert site.ingest().kept == 1
     site.write("one.csv", [row, row])
-    site.write("other.csv", [header, row])
-    assert site.ingest().kept == 3
+    site.write("host1.csv", [header, f"{row}2"])
+    site.write("host2.csv", [header, f"{row}2", f"{row}3"])
+    assert site.ingest().kept == 5
 
 
 def test_events_that_are_deleted_and_ingested_anew_leave_no_stale_rows(site):

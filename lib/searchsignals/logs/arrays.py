@@ -1,6 +1,7 @@
 """Small steps between Arrow and NumPy that the kernels share."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from pandas.util import hash_array
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
+_LONG_RUN = 50
 
 
 def flags(column: Column) -> np.ndarray:
@@ -48,13 +50,26 @@ def run_heads(starts: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(starts, np.arange(len(starts)), 0))
 
 
+def take(rows: pa.Table, indices: np.ndarray) -> pa.Table:
+    """The rows at these indices, in one chunk.
+
+    Arrow takes nested rows value by value. Logs are nearly in order, and copying whole runs is far faster.
+    """
+    starts = np.flatnonzero(np.diff(indices, prepend=-2) != 1)
+    if not 0 < len(starts) * _LONG_RUN <= len(indices):
+        return rows.take(indices).combine_chunks()
+    runs = map(rows.slice, indices[starts].tolist(), np.diff(starts, append=len(indices)).tolist())
+    return pa.concat_tables(runs).combine_chunks()
+
+
 def groups(rows: pa.Table, keys: np.ndarray) -> Iterator[tuple[int, pa.Table]]:
     """Each key's rows, in their given order. Rows with a negative key are left out."""
     order = np.argsort(keys, kind="stable")
     order = order[keys[order] >= 0]
-    rows, keys = rows.take(order), keys[order]
-    edges = [*np.flatnonzero(run_starts(keys)).tolist(), len(keys)]
-    for start, stop in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+    if not len(order):
+        return
+    rows, keys = take(rows, order), keys[order]
+    for start, stop in pairwise([*np.flatnonzero(run_starts(keys)).tolist(), len(keys)]):
         yield int(keys[start]), rows.slice(start, stop - start)
 
 

@@ -39,6 +39,24 @@ SLICE_BYTES = 64 << 20
 RESULT_IDS = "results.list.element.id"
 IPC_OPTIONS = {"compression": "lz4", "use_threads": False}
 
+# For ids and measurements a dictionary makes the file slower to write and no smaller.
+_REPETITIVE = [
+    *(
+        "action",
+        "query",
+        "bucket",
+        "offset",
+        "count",
+        "logged_results",
+        "file",
+        "reason",
+        "kinds.list.element",
+    ),
+    *(
+        f"results.list.element.{name}"
+        for name in ("kind", "media", "height", "source", "features.key_value.key")
+    ),
+]
 # Below this, a second task costs more than it saves.
 _SMALLEST_SLICE_BYTES = 8 << 20
 # Opening a file costs about as much as working on this many bytes.
@@ -102,10 +120,10 @@ class Disk:
             return []
         schema, rows = layout.arrow_schema(table), 0
         path, stream = self.output(".parquet")
-        # Statistics on the other columns take a fifth of the encoding, and would prune nothing.
+        # Statistics on other columns would prune nothing, and cost a fifth of the encoding.
         statistics = [name for name in (table.time_column, "action", "query") if name in table.names]
-        options = {"compression": "zstd", "write_statistics": statistics, "store_schema": False}
-        with stream, pq.ParquetWriter(stream, schema, **options) as writer:
+        options = {"write_statistics": statistics, "use_dictionary": _REPETITIVE, "store_schema": False}
+        with stream, pq.ParquetWriter(stream, schema, compression="zstd", **options) as writer:
             while block is not None:
                 writer.write_table(block.select(table.names).cast(schema))
                 rows += len(block)

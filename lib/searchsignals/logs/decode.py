@@ -187,6 +187,8 @@ def _tabulate(
 
 
 def _strings(values: list[Any]) -> pa.Array:
+    if values and values[0] is None and values.count(None) == len(values):
+        return pa.nulls(len(values), pa.string())
     try:
         return pa.array(values, pa.string())
     except pa.ArrowTypeError:
@@ -196,7 +198,8 @@ def _strings(values: list[Any]) -> pa.Array:
 def _ids(values: list[Any]) -> pa.Array:
     """An empty id is no id: otherwise all who are logged out would be one user."""
     ids = _strings(values)
-    return pc.if_else(pc.equal(ids, ""), None, ids)
+    is_empty = pc.equal(ids, "")
+    return pc.if_else(is_empty, None, ids) if is_empty.true_count else ids
 
 
 def _whole(value: Any, largest: int) -> int | None:
@@ -248,10 +251,17 @@ def _results(pages: list[list[_Result] | None], clock: Clock) -> tuple[pa.Array,
 
 def _features(features: list[dict[str, Any] | None]) -> pa.Array:
     """A feature that is null, NaN or infinite is a missing one."""
-    maps = pa.array(features, _RESULT_TYPE.field("features").type)
-    finite = flags(pc.is_finite(maps.items))
-    if finite.all():
-        return maps
-    offsets = offsets_of(finite)[maps.offsets.to_numpy()]
-    keys, values = maps.keys.filter(finite), maps.items.filter(finite)
-    return pa.MapArray.from_arrays(offsets, keys, values, maps.type, mask=maps.is_null())
+    given = list(filter(None, features))
+    names = list(chain.from_iterable(given))
+    values = pa.array(list(chain.from_iterable(map(dict.values, given))), pa.float64())
+    if given and names == list(given[0]) * len(given):
+        keys = pa.array(list(given[0]), pa.string()).take(np.tile(np.arange(len(given[0])), len(given)))
+    else:
+        keys = pa.array(names, pa.string())
+    sizes = np.fromiter(map(len, given), np.int32, len(given))
+    if len(given) < len(features):
+        sizes = np.array([len(one) if one else 0 for one in features])
+    offsets, finite = offsets_of(sizes), flags(pc.is_finite(values))
+    if not finite.all():
+        offsets, keys, values = offsets_of(finite)[offsets], keys.filter(finite), values.filter(finite)
+    return pa.MapArray.from_arrays(offsets, keys, values, _RESULT_TYPE.field("features").type)

@@ -21,7 +21,7 @@ NOT_UTF8 = "not UTF-8 text (see ingest.encoding)"
 TOO_LONG = f"longer than {MAX_LINE_BYTES >> 20} MiB"
 
 # Small enough that the Python objects of a batch stay in the processor's cache.
-BATCH_BYTES = 1 << 20
+BATCH_BYTES = 1 << 19
 _SCRIBE_NOTE = b"scribe_meta"
 BOM = b"\xef\xbb\xbf"
 _NO_MARKS = bytes(set(range(256)) - set(b'"[]{}'))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from searchsignals.logs import copies
-from searchsignals.logs.arrays import gathered, groups, stable_hash
+from searchsignals.logs.arrays import gathered, groups, stable_hash, take
 from searchsignals.logs.blocks import (
     BLOCK_BYTES,
     FILE_COST_BYTES,
@@ -227,7 +227,7 @@ def _rows_at(blocks: Iterable[pa.Table], rows: np.ndarray, invert: bool = False)
     for block, _, here in _spans(blocks, rows):
         chosen = np.full(len(block), invert)
         chosen[here] = not invert
-        yield block if chosen.all() else block.filter(chosen)
+        yield block if chosen.all() else take(block, np.flatnonzero(chosen))
 
 
 def _with_borrowed_results(

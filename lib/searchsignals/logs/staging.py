@@ -96,7 +96,7 @@ class _Spool:
                 self._flush()
 
     def _flush(self) -> None:
-        block = pa.concat_tables(self._held).combine_chunks()
+        block = pa.concat_tables(self._held)
         self._held, self._held_bytes = [], 0
         if not self._batches:
             self._path, stream = self._disk.output(".arrow")
