@@ -98,7 +98,6 @@ def measure(folder: Path, searches_per_minute: float) -> Iterator[list[object]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="unused: the logs are simulated")
     parser.add_argument("--quick", action="store_true")
     with tempfile.TemporaryDirectory() as folder:
         print_table(["Work", "Seconds"], measure(Path(folder), 30 if parser.parse_args().quick else 1500))

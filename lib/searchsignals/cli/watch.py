@@ -18,7 +18,7 @@ from searchsignals.cli.options import (
 )
 from searchsignals.errors import Skipped, Unavailable, UserError
 from searchsignals.text import printable
-from searchsignals.window import MINUTE, Window, iso
+from searchsignals.window import iso
 
 if TYPE_CHECKING:
     from searchsignals.runner import Runner
@@ -70,11 +70,10 @@ class Watcher:
     def __init__(self, runner: "Runner") -> None:
         self._runner = runner
         self._caught_up = False
-        self._fitted_days: tuple[int, int] | None = None
+        self._fitted_days: list[int] = []
 
     def cycle(self) -> None:
-        from searchsignals.tables.trends import TRENDS
-        from searchsignals.trends.clock import DAY, time_of
+        from searchsignals.trends.clock import DAY
         from searchsignals.trends.schedule import last_list_minute
 
         runner = self._runner
@@ -88,13 +87,22 @@ class Watcher:
             print(f"waiting: {reason}", flush=True)
             return
         # A midnight is fitted when its last minute is seen, and again once that minute is known to be whole.
-        if (days := ((last - 1) // DAY, last // DAY)) != self._fitted_days:
+        # The clock counts too, or one event dated years ahead would hide every midnight until then.
+        now = min(last, int(time.time() // 60))
+        days = [minute // DAY for minute in (last - 1, last, now - 1, now)]
+        if self._fitted_days:
+            # The list does not wait for a fit: the day before's models serve until it is done.
+            self._detect(now)
+        if days != self._fitted_days:
             runner.run("fit-forecast")
-            self._fitted_days = days
-        runner.run("detect-trends")
-        self._caught_up = True
+            self._detect(now)
+        self._fitted_days, self._caught_up = days, True
 
-        shown = time_of(min(last, int(time.time() // 60)))
-        rows = runner.warehouse.read_arrow(TRENDS, Window(shown, shown + MINUTE)).sort_by("rank")
+    def _detect(self, minute: int) -> None:
+        from searchsignals.tables.trends import TRENDS
+        from searchsignals.trends.clock import time_of, window_of
+
+        self._runner.run("detect-trends")
+        rows = self._runner.warehouse.read_arrow(TRENDS, window_of((minute, minute + 1))).sort_by("rank")
         entries = [f"{rank}. {query}" for rank, query in enumerate(rows["query"].to_pylist(), 1)]
-        print(printable(f"Trending at {iso(shown)}: {'  '.join(entries) or 'nothing'}"), flush=True)
+        print(printable(f"Trending at {iso(time_of(minute))}: {'  '.join(entries) or 'nothing'}"), flush=True)

@@ -15,7 +15,7 @@ class TrendSettings(Section):
         description="What ranks the list. Until it has a model, the best scorer that has one serves",
     )
     min_share: float = Field(
-        1e-4,
+        2e-4,
         ge=1e-6,
         le=1,
         description="The share of an average hour's searches that a query needs in an hour to be considered. "

@@ -141,21 +141,19 @@ class History:
                 pa.Table.from_pandas(needs), "block int, hour int, floor double"
             )
             rows = read([span for each in spans for span in each])
-            return rows.select("*", hour).join(F.broadcast(needed), "hour")
+            # One number aggregates and joins faster than a text. A collision only lets one more query in.
+            key = F.xxhash64("block", "query")
+            return rows.select("*", hour).join(F.broadcast(needed), "hour").withColumn("key", key)
 
         own = [[(block.span[0] - HOUR, block.span[1])] for block in blocks]
         # Any 60 minutes lie within two clock hours, so one of those holds half of their count.
-        hourly = (
-            by_block(self.counts, own)
-            .groupBy("block", "query", "hour", "floor")
-            .agg(F.sum("users").alias("n"))
-        )
-        popular = F.broadcast(hourly.where("n >= floor / 2").select("block", "query").distinct())
-        series = by_block(self.counts, [block.spans for block in blocks]).join(popular, ["block", "query"])
+        hourly = by_block(self.counts, own).groupBy("key", "hour", "floor").agg(F.sum("users").alias("users"))
+        popular = F.broadcast(hourly.where("users >= floor / 2").select("key").distinct())
+        series = by_block(self.counts, [block.spans for block in blocks]).join(popular, "key", "semi")
         series = series.select("block", "query", "minute", "users")
         if not people:
             return series
-        arrivals = _arrivals(by_block(self.searches, own).join(popular, ["block", "query"]))
+        arrivals = _arrivals(by_block(self.searches, own).join(popular, "key", "semi"))
         return series.withColumn("arrivals", F.lit(0)).unionByName(arrivals.withColumn("users", F.lit(0)))
 
 

@@ -39,10 +39,11 @@ def closed(warehouse: Warehouse, window: Window) -> Window:
 
 
 def days_with_counts(warehouse: Warehouse, spans: list[Window]) -> list[Span]:
-    """The parts of some spans, cut at midnights, that have a count in the hour before some minute."""
-    hours = [layout.span_of(name).widen(after=HOUR * MINUTE) for name in warehouse.partitions(QUERY_COUNTS)]
-    days = intersect(spans, [hour.align(DAY * MINUTE) for hour in hours])
-    live = merge(hours)
+    """Some spans cut at midnights, less the pieces with no count in or just before them."""
+    hour = HOUR * MINUTE
+    partitions = warehouse.partitions(QUERY_COUNTS, [span.widen(before=hour) for span in spans])
+    live = merge(layout.span_of(name).widen(after=hour) for name in partitions)
+    days = intersect(spans, [span.align(DAY * MINUTE) for span in live])
     pieces = [piece for span in days for piece in split_days(*span_of(span))]
     return [piece for piece in pieces if any(map(window_of(piece).overlaps, live))]
 

@@ -40,7 +40,7 @@ class Rules:
 
     timezone: str = "UTC"
     min_users: int = 5
-    min_share: float = 1e-4
+    min_share: float = 2e-4
 
     def floor(self, hourly_level: Floats) -> Floats:
         """The fewest people that a query needs in an hour."""
