@@ -20,8 +20,13 @@ from searchsignals.settings.clicks import ClickSettings
 from searchsignals.settings.spark import SparkSettings
 from searchsignals.spark import SparkStarter
 
-# Millions of pages, the share of them that one query holds, and whether Spark only copies them.
-CASES = {"copy": (20, 0, True), "fit": (20, 0, False), "small": (2, 0, False), "skewed": (20, 0.5, False)}
+# Millions of pages, the share of them that one query holds, and the work to do.
+CASES = {
+    "copy": (20, 0, "copy"),
+    "fit": (20, 0, "fit"),
+    "small": (2, 0, "judge"),
+    "skewed": (20, 0.5, "judge"),
+}
 PAGES_PER_QUERY, CANDIDATES, DEPTH, PAGES_PER_FILE = 20, 14, 10, 200_000
 
 
@@ -50,17 +55,16 @@ def write_pages(folder: Path, pages: int, head_share: float) -> None:
         pq.write_table(pa.table(columns), folder / f"{first}.parquet", use_dictionary=False)
 
 
-def run(master: str, folder: Path, only_copy: bool) -> list[object]:
+def run(master: str, folder: Path, task: str) -> list[object]:
     """Runs as a driver of its own, so that its peak memory is this case's alone."""
     conf = {"spark.executor.memory": "3g", "spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false"}
     starter = SparkStarter(SparkSettings(master=master, driver_memory="1g", conf=conf))
     spark = starter.session()
-    spark.sparkContext.parallelize(range(2), 2).barrier().mapPartitions(
-        list
-    ).count()  # Both executors are up.
+    # A barrier stage waits until both executors are up.
+    spark.sparkContext.parallelize(range(2), 2).barrier().mapPartitions(list).count()
     sessions, details = spark.read.parquet(str(folder)), ["", "", ""]
     with tempfile.TemporaryDirectory(dir=folder.parent) as out, measured(True, own_memory=False) as cost:
-        if only_copy:
+        if task == "copy":
             with measured() as work:
                 sessions.select(*COLUMNS).repartition(80, "query").write.parquet(f"{out}/copy")
             seconds = work.seconds
@@ -69,11 +73,16 @@ def run(master: str, folder: Path, only_copy: bool) -> list[object]:
                 with measured() as rounds:
                     fit = blocks.fit("cascade")
                 with measured() as judging:
-                    blocks.judgments(fit).write.parquet(f"{out}/judgments")
+                    if task == "judge":
+                        blocks.judgments(fit).write.parquet(f"{out}/judgments")
             assert fit.converged
             seconds = whole.seconds - judging.seconds
             after_skip = f"{fit.parameters.behaviour[0]:.3f}"
-            details = [f"{len(fit.objective)} in {rounds.seconds:.0f} s", after_skip, round(judging.seconds)]
+            details = [
+                f"{len(fit.objective)} in {rounds.seconds:.0f} s",
+                after_skip,
+                round(judging.seconds) or "",
+            ]
     starter.stop()
     python_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
     return [round(seconds), *details, round(python_mb), round(cost.peak_mb)]
@@ -83,18 +92,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--keep", type=Path, help="A folder in which the pages are kept for the next run")
-    parser.add_argument("--data", help="Not used: the pages are simulated")
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, standalone_cluster(Path(scratch)) as cluster:
 
         def row(case: str) -> list[object]:
-            millions, head_share, only_copy = CASES[case]
+            millions, head_share, task = CASES[case]
             pages = millions * (20_000 if options.quick else 1_000_000)
             folder = (options.keep or Path(scratch)).absolute() / f"pages-{pages}-{head_share}"
             if not folder.exists():
                 in_new_process(write_pages, folder, pages, head_share)
-            return [case, f"{pages:,}", *in_new_process(run, cluster.master, folder, only_copy)]
+            return [case, f"{pages:,}", *in_new_process(run, cluster.master, folder, task)]
 
         header = ["Case", "Pages", "Seconds", "Of which rounds", "After skip", "Then judgments, seconds"]
         print_table([*header, "Driver's Python, MB", "Driver's JVM, MB"], map(row, options.only))

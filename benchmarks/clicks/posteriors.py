@@ -46,7 +46,6 @@ def coverage(seeds: int) -> Iterator[list[object]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="Not used: the pages are simulated")
     parser.add_argument("--quick", action="store_true")
     quick = parser.parse_args().quick
     header = ["Users who click both, first, second, neither", "Error in a mean", "Relative error in an sd"]

@@ -131,11 +131,12 @@ def test_the_order_of_the_pages_does_not_matter(model, small_pilot):
     pd.testing.assert_frame_equal(one, other, atol=1e-9, rtol=0)
 
 
-def test_fixed_parameters_give_the_same_judgments_for_any_subset_of_the_queries():
+def test_fixed_parameters_give_the_same_estimates_for_any_subset_of_the_queries():
     pages = plant(20, 1000)[0].to_pandas()
     whole = clicks.fit(pages)
     part = clicks.apply(clicks.Parameters.from_json(whole.parameters.to_json()), pages[pages["query"] == 0])
-    pd.testing.assert_frame_equal(part.judgments, whole.judgments[:6])
+    columns = ["result_id", "examinations", "appeal", "relevance"]
+    pd.testing.assert_frame_equal(part.judgments[columns], whole.judgments[columns][:6])
 
 
 def test_a_prediction_rests_on_the_clicks_above_only_and_new_results_get_the_prior():

@@ -9,7 +9,7 @@ from functools import partial
 from operator import add
 
 from pyspark import RDD, StorageLevel
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, StructField, StructType
 
@@ -19,7 +19,7 @@ from searchsignals.clicks.pages import COLUMNS, Pages
 from searchsignals.clicks.parameters import MODELS, Model, Parameters
 from searchsignals.clicks.priors import Assumptions
 from searchsignals.clicks.solver import Sums
-from searchsignals.errors import Skipped
+from searchsignals.clicks.survey import Survey, surveyed
 from searchsignals.settings.clicks import ClickSettings
 from searchsignals.tables.clicks import JUDGMENTS
 
@@ -28,17 +28,7 @@ FLOOR = "click_rate"
 # Encoding a block takes about 100 bytes for each impression, and a task should have work worth its start.
 _BLOCK_IMPRESSIONS = 2_500_000
 _SMALLEST_BLOCK_IMPRESSIONS = 500_000
-# A query at the cap is recognised from a sample that holds about this many of its impressions.
-_CAP_SAMPLE_IMPRESSIONS = 100_000
-
-
-@dataclass(frozen=True)
-class Survey:
-    """The size of the log, and the second (since 1970) from which pages are held out, if any are."""
-
-    pages: int
-    impressions: int
-    held_out_from: int | None
+_BLOCKS_PER_TASK = 10
 
 
 @dataclass(frozen=True)
@@ -103,14 +93,11 @@ def cached_blocks(
 ) -> Iterator[Blocks]:
     """Blocks of the people's pages among rows of `click_sessions`. No result depends on `partitions`."""
     sessions = sessions.where(~F.col("is_bot"))
-    survey = _survey(sessions, settings.held_out_share)
+    survey, pages = surveyed(sessions, settings)
+    cores = sessions.sparkSession.sparkContext.defaultParallelism
     if partitions is None:
-        cores = sessions.sparkSession.sparkContext.defaultParallelism
         busy_cores = min(cores, math.ceil(survey.impressions / _SMALLEST_BLOCK_IMPRESSIONS))
         partitions = max(math.ceil(survey.impressions / _BLOCK_IMPRESSIONS), busy_cores)
-    pages = sessions
-    if survey.impressions > settings.max_query_impressions:
-        pages = _capped(sessions, settings.max_query_impressions)
     start = survey.held_out_from
     held_out = F.lit(False) if start is None else F.unix_seconds("timestamp") >= start
     encoded = (
@@ -122,43 +109,9 @@ def cached_blocks(
     try:
         # A census is half a megabyte, so the executors add them up until only a few are left.
         last = pilot.last_bucket(rdd.map(pilot.census).treeReduce(add))
-        sample = Pages.concatenate(rdd.map(partial(pilot.sample, through_bucket=last)).collect())
-        yield Blocks(rdd, encode(sample), survey, settings, sessions)
+        # Starting a task costs more than solving a block, so from here on a task takes several.
+        grouped = rdd.coalesce(max(2 * cores, partitions // _BLOCKS_PER_TASK))
+        sample = Pages.concatenate(grouped.map(partial(pilot.sample, through_bucket=last)).collect())
+        yield Blocks(grouped, encode(sample), survey, settings, sessions)
     finally:
         rdd.unpersist()
-
-
-def _survey(sessions: DataFrame, held_out_share: float) -> Survey:
-    """Exact, unlike a quantile sketch, whose answer depends on how the rows are partitioned."""
-    minutes = sessions.groupBy(F.floor(F.unix_seconds("timestamp") / 60).alias("minute")).agg(
-        F.count("*").alias("pages"),
-        F.sum(F.size("clicked")).alias("impressions"),
-        F.count_if(F.array_contains("clicked", True)).alias("clicked"),
-    )
-    in_order = Window.orderBy("minute")
-    earlier = F.sum("pages").over(in_order.rowsBetween(Window.unboundedPreceding, -1))
-    total = F.sum("pages").over(in_order.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing))
-    miss = F.abs(1 - earlier / total - held_out_share)
-    [(pages, impressions, clicked, minute)] = (
-        minutes.withColumn("cut", F.when(earlier > 0, F.struct(miss, "minute")))
-        .agg(F.sum("pages"), F.sum("impressions"), F.sum("clicked"), F.min("cut")["minute"])
-        .collect()
-    )
-    if not impressions:
-        raise Skipped("the window has no page of results that a person saw")
-    if not clicked:
-        raise Skipped(f"none of the window's {pages:,} pages has a click")
-    return Survey(pages, impressions, minute * 60 if held_out_share and minute is not None else None)
-
-
-def _capped(sessions: DataFrame, cap: int) -> DataFrame:
-    """A query is never split between tasks, so the pages of a huge one are sampled by a stable hash."""
-    draw = F.pmod(F.xxhash64("search_id"), 1 << 30) / (1 << 30)
-    rate = min(_CAP_SAMPLE_IMPRESSIONS / cap, 1)
-    shares = (
-        sessions.where(draw < rate)
-        .groupBy("query")
-        .agg((cap * rate / F.greatest(F.sum(F.size("clicked")), F.lit(1))).alias("share"))
-        .where(F.col("share") < 1)
-    )
-    return sessions.join(F.broadcast(shares), "query", "left").where(draw < F.coalesce("share", F.lit(1)))

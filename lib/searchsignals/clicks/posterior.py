@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from functools import reduce
+from operator import add
 from typing import Self
 
 import numpy as np
@@ -9,7 +11,7 @@ from scipy.special import digamma, expit, logit
 
 _NODES = np.linspace(0, 1, 40)[:, np.newaxis]
 _PAIRS_AT_ONCE = 1024  # keeps the nodes of a batch in the processor's cache
-_NEWTON_STEPS = 5
+_NEWTON_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -78,14 +80,19 @@ class Posterior:
         return mean, np.sqrt(variance)
 
     def scores(self) -> np.ndarray:
-        """Each pair's gradient of the log marginal likelihood in a, b, low and high, as four rows."""
+        """Each pair's gradient of the log marginal likelihood in a, b, low and high, as four rows.
+
+        The last two stay 0 when p is x, which leaves no range to learn.
+        """
         scores = np.zeros((4, len(self.a)))
         for pairs, grid in self._grids():
-            a, b, slope = self.a[pairs], self.b[pairs], grid.likelihood.derivatives(grid.x)[0]
-            scores[0, pairs] = grid.average(grid.log_x) - digamma(a) + digamma(a + b)
-            scores[1, pairs] = grid.average(grid.log_rest) - digamma(b) + digamma(a + b)
-            scores[2, pairs] = grid.average(slope * (1 - grid.x))
-            scores[3, pairs] = grid.average(slope * grid.x)
+            a, b = self.a[pairs], self.b[pairs]
+            scores[:2, pairs] = [grid.average(grid.log_x), grid.average(grid.log_rest)]
+            scores[:2, pairs] += digamma(a + b) - digamma([a, b])
+            if (self.low, self.high) != (0, 1):
+                slope = grid.likelihood.slope(grid.x)
+                scores[3, pairs] = grid.average(slope * grid.x)
+                scores[2, pairs] = grid.average(slope) - scores[3, pairs]
         return scores
 
     def _grids(self) -> Iterator[tuple[np.ndarray, "_Grid"]]:
@@ -101,31 +108,35 @@ class Posterior:
 
 
 class _Likelihood:
-    """A product of powers of linear functions of p, each held as its power, intercept and slope."""
+    """A product of powers of linear functions of p, each held as its power, value at `low` and slope."""
 
     def __init__(self, evidence: Evidence, low: float, high: float) -> None:
-        self.low, self.span = low, high - low
+        self.span = high - low
         self.start = (evidence.at - low) / self.span if self.span else np.full(len(evidence.at), 0.5)
         share = np.minimum(evidence.likely_failures_squared / (evidence.likely_failures + 1e-100), 1)
         slope = share / (1 - evidence.at)
-        self.factors: list[tuple[np.ndarray, np.ndarray | float, np.ndarray | float]] = [
+        factors: list[tuple[np.ndarray, np.ndarray | float, np.ndarray | float]] = [
             (evidence.likely_failures / (share + 1e-12), 1 - share + slope * (1 + 1e-12), -slope),
             (evidence.successes, 0.0, 1.0),
         ]
+        self.factors = [(power, base + rise * low, rise) for power, base, rise in factors]
 
     def log(self, x: np.ndarray) -> np.ndarray:
-        p = self.low + self.span * x
-        return np.add.reduce([power * np.log(base + slope * p) for power, base, slope in self.factors])
+        return reduce(
+            add, (power * np.log(base + rise * self.span * x) for power, base, rise in self.factors)
+        )
 
-    def derivatives(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The slope of the log likelihood in p, and its curvature with the sign turned."""
-        p = self.low + self.span * x
-        first, second = np.zeros_like(x), np.zeros_like(x)
-        for power, base, slope in self.factors:
-            ratio = slope / (base + slope * p)
-            first += power * ratio
-            second += power * ratio**2
-        return first, second
+    def slope(self, x: np.ndarray) -> np.ndarray:
+        """Of the log likelihood, in p."""
+        return reduce(
+            add, (power * rise / (base + rise * self.span * x) for power, base, rise in self.factors)
+        )
+
+    def bend(self, x: np.ndarray) -> np.ndarray:
+        """Its curvature in p, with the sign turned."""
+        return reduce(
+            add, (power * (rise / (base + rise * self.span * x)) ** 2 for power, base, rise in self.factors)
+        )
 
 
 class _Grid:
@@ -138,24 +149,24 @@ class _Grid:
         mode = logit(np.clip(likelihood.start, 1e-6, 1 - 1e-6))
         for _ in range(_NEWTON_STEPS):
             x = expit(mode)
-            first, second = likelihood.derivatives(x)
             chain = likelihood.span * x * (1 - x)
-            pull = a * (1 - x) - b * x + first * chain
-            curvature = a * (1 - x) ** 2 + b * x**2 + second * chain**2
-            mode += np.clip(pull / np.maximum(curvature, np.abs(pull)), -1, 1)
+            pull = a * (1 - x) - b * x + likelihood.slope(x) * chain
+            curvature = a * (1 - x) ** 2 + b * x**2 + likelihood.bend(x) * chain**2
+            mode += pull / np.maximum(curvature, np.abs(pull))
         width = np.minimum(curvature**-0.5, 1)
         # In log odds the tails fall at the rates a and b, or faster. They are followed far, because the
         # error of cutting them has one sign and adds up over all the pairs when a prior is learned.
         left, right = (np.arcsinh(np.maximum(10, 14 / rate / width)) for rate in (a, b))
         growth = np.exp((left + right) * _NODES - left)
-        log_odds = mode + width / 2 * (growth - 1 / growth)
+        decay = 1 / growth
+        log_odds = mode + width / 2 * (growth - decay)
 
         self.likelihood = likelihood
         self.log_x = np.minimum(log_odds, 0) - np.log1p(np.exp(-np.abs(log_odds)))
         self.log_rest = self.log_x - log_odds
         self.x = np.exp(self.log_x)
         density = a * self.log_x + b * self.log_rest + likelihood.log(self.x)
-        weights = np.exp(density - density.max(axis=0)) * (growth + 1 / growth)
+        weights = np.exp(density - density.max(axis=0)) * (growth + decay)
         self.weights = weights / weights.sum(axis=0)
 
     def average(self, values: np.ndarray) -> np.ndarray:
