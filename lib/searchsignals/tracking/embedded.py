@@ -47,5 +47,6 @@ def champion_folder(folder: Path) -> Path | None:
         raise UserError(f"cannot read {path} ({error}); restore it, or check --warehouse") from None
     if not found:
         return None
-    _, ours, inside = found[0].rpartition(f"/{ARTIFACTS}/")
-    return folder / ARTIFACTS / inside if ours else Path(unquote(found[0].removeprefix("file://")))
+    recorded = unquote(found[0].removeprefix("file://"))
+    beside = folder / ARTIFACTS / recorded.rpartition(f"/{ARTIFACTS}/")[2]
+    return beside if beside.exists() else Path(recorded)
