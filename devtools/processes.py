@@ -59,8 +59,7 @@ def service(
     """Run a command for the length of the block, then end it and all that it started."""
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as output:
-        arguments = list(map(str, command))
-        process = subprocess.Popen(arguments, env=env, stdout=output, stderr=output, start_new_session=True)
+        process = subprocess.Popen(list(map(str, command)), env=env, stdout=output, stderr=output)
     try:
         yield process
     finally:
