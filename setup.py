@@ -6,7 +6,7 @@ SPARK = "4.3.0"
 setup(
     packages=[*find_packages("lib"), "searchsignals.conf", "searchsignals.jobs"],
     package_dir={"": "lib", "searchsignals.conf": "conf", "searchsignals.jobs": "jobs"},
-    package_data={"": ["*.toml", "*.conf", "*.html", "*.txt", "*.properties", "py.typed"]},
+    package_data={"": ["*.toml", "*.conf", "py.typed"]},
     install_requires=[
         "filelock>=3.15",
         "matplotlib>=3.9",
@@ -18,12 +18,15 @@ setup(
         "pyarrow>=20",
         "pydantic>=2.11,<3",
         f"pyspark=={SPARK}",
+        "python-dateutil>=2.9",
         "rich>=13",
         "scikit-learn>=1.6",
         "scipy>=1.13",
         "typer>=0.16",
+        "typing-extensions>=4.12",
         "tzdata",
-        "xgboost-cpu>=3.2,<4",
+        "xgboost-cpu>=3.2,<4; sys_platform != 'darwin'",
+        "xgboost>=3.2,<4; sys_platform == 'darwin'",
     ],
     extras_require={
         "airflow": [
