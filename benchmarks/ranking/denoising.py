@@ -56,7 +56,7 @@ def trial(seed: int) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    seeds = 2 if parser.parse_args().quick else 10
+    seeds = 2 if parser.parse_args().quick else 8
     with ProcessPoolExecutor(2) as processes:
         runs = np.array(list(processes.map(trial, range(seeds))))
     changes = runs - runs[:, :1]

@@ -10,6 +10,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from searchsignals.errors import Unavailable, UserError
+from searchsignals.tracking.embedded import champion_folder
 from searchsignals.tracking.location import (
     CHAMPION,
     MODEL_NAME,
@@ -51,20 +52,14 @@ def promote(client: MlflowClient, version: ModelVersion) -> None:
 @contextmanager
 def model_files(client: MlflowClient, version: ModelVersion) -> Iterator[Path]:
     """A version's MLflow model folder, for as long as the block lasts."""
-    source = version.source or ""
-    # MLflow records absolute paths, but an embedded registry's files move with their warehouse.
-    database = Path(client.tracking_uri.removeprefix("sqlite:///"))
-    beside = database.parent / "_mlartifacts" / source.rpartition("/_mlartifacts/")[2]
-    if client.tracking_uri.startswith("sqlite:") and beside.is_dir():
-        yield beside
-        return
     with tempfile.TemporaryDirectory() as folder:
         try:
             downloaded = client.download_artifacts(version.run_id or "", _ARTIFACT, folder)
         except (MlflowException, OSError) as error:
             raise UserError(
                 f"the files of {MODEL_NAME} version {version.version} cannot be fetched from "
-                f"{without_secrets(source)}; restore them, or delete the alias `{CHAMPION}`"
+                f"{without_secrets(str(version.source))}; "
+                f"restore them, or delete the alias `{CHAMPION}`"
             ) from error
         yield Path(downloaded)
 
@@ -72,8 +67,12 @@ def model_files(client: MlflowClient, version: ModelVersion) -> Iterator[Path]:
 @contextmanager
 def champion_files(warehouse: str | Path) -> Iterator[Path]:
     """The champion's folder, for a command that only reads. It creates no database where there is none."""
-    uri, folder, version = tracking_uri(warehouse), embedded_folder(warehouse), None
-    if not folder or (folder / "mlflow.db").exists():
+    uri = tracking_uri(warehouse)
+    if folder := embedded_folder(warehouse):
+        if files := champion_folder(folder):
+            yield files
+            return
+    else:
         try:
             client = MlflowClient(uri, uri)
             version = champion(client)
@@ -81,9 +80,10 @@ def champion_files(warehouse: str | Path) -> Iterator[Path]:
             raise Unavailable(
                 f"MLflow at {without_secrets(uri)} cannot be used; start it or correct MLFLOW_TRACKING_URI"
             ) from error
-    if not version:
-        raise UserError(
-            f"no ranker is registered at {without_secrets(uri)}; run train-ranker, or check --warehouse"
-        )
-    with model_files(client, version) as directory:
-        yield directory
+        if version:
+            with model_files(client, version) as directory:
+                yield directory
+            return
+    raise UserError(
+        f"no ranker is registered at {without_secrets(uri)}; run train-ranker, or check --warehouse"
+    )
