@@ -33,14 +33,14 @@ def test_the_wheel_holds_one_package_and_is_the_one_that_ran(newcomer):
 
 def test_the_demo_sums_up_and_says_where_to_look(newcomer):
     summary = newcomer.demo.partition("\nSummary\n")[2]
-    for phrase in ("trending queries", "earlier than", "log-likelihood", "unweighted", "searchsignals ui"):
+    for phrase in ("trended", "earlier than", "log-likelihood", "unweighted", "searchsignals ui"):
         assert phrase in summary
 
 
 def test_the_demo_counts_what_was_simulated(newcomer):
     truth = json.loads((newcomer.folder / "demo/truth/summary.json").read_text())
     counts = f"select sum(searches) from '{newcomer.folder}/demo/warehouse/query_counts/**/*.parquet'"
-    assert duckdb.sql(counts).fetchone() == (truth["counts"]["searches"],)
+    assert duckdb.sql(counts).fetchall() == [(truth["counts"]["searches"],)]
 
 
 def test_each_job_is_a_run_under_one_parent(newcomer):
@@ -92,4 +92,4 @@ def test_the_notebook_runs(newcomer, notebook):
     newcomer.run("jupyter", "execute", "--inplace", copy)
     # A widget shows an error in its own output, which does not fail the run.
     assert '"output_type": "error"' not in copy.read_text()
-    assert "image/png" in copy.read_text()
+    assert "iVBORw0KGgo" in copy.read_text(), "no PNG was drawn"
