@@ -63,7 +63,10 @@ def run(job: JobRun) -> None:
     if decision.gain:
         job.tracker.metrics(report.with_interval("gain_over_champion", decision.gain))
     role = "the champion" if decision.promote else "not the champion"
-    job.say(f"Registered {registry.MODEL_NAME} version {version.version}, {role}: {decision.reason}.")
+    job.say(
+        f"Registered {registry.MODEL_NAME} version {version.version}, {role}: {decision.reason}.",
+        headline=True,
+    )
 
 
 def _champion(job: JobRun) -> Champion | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import importlib
 import re
+import textwrap
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -184,7 +185,9 @@ class Runner:
         written = {f"rows_out.{table}": count for table, count in self.warehouse.rows_written.items()}
         job.tracker.metrics({**job.measures, **written, "seconds.total": seconds})
         skipped = job.outcome.skipped
-        tags = {"outcome": f"skipped: {skipped}" if skipped else "done", **_description(job.outcome.lines)}
+        # MLflow folds a description after its first lines.
+        lines = sorted(job.outcome.lines, key=lambda line: line not in job.outcome.headlines)
+        tags = {"outcome": f"skipped: {skipped}" if skipped else "done", **_description(lines)}
         if spark := self.spark.running:
             tags["spark.application_id"] = spark.sparkContext.applicationId
         job.tracker.tags(tags)
@@ -192,4 +195,5 @@ class Runner:
 
 def _description(lines: list[str]) -> dict[str, str]:
     """MLflow renders a description as Markdown, so the lines go in as a block of plain text."""
-    return {"mlflow.note.content": "\n".join(f"    {line}" for line in "\n".join(lines).splitlines())}
+    folded = (textwrap.fill(line, 120, subsequent_indent="  ") for line in "\n".join(lines).splitlines())
+    return {"mlflow.note.content": textwrap.indent("\n".join(folded), "    ")}

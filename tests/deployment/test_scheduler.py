@@ -1,6 +1,7 @@
 """A real scheduler submits to a real cluster, and logs to a real MLflow server."""
 
 import json
+import re
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -107,7 +108,7 @@ def test_tasks_and_mlflow_runs_name_each_other(scheduled):
     finished = {run.info.run_id: run.data.tags for run in scheduled.runs if run.info.status == "FINISHED"}
     assert len(links) == len(finished) == len(sql(scheduled.airflow, "select 1 from task_instance"))
     for run_id, task_id, link in links:
-        tags = finished[json.loads(link).strip('"').rpartition("/")[2]]
+        tags = finished[re.search(r"/runs/(\w+)", link)[1]]
         assert (tags["airflow.run_id"], tags["airflow.task_id"]) == (run_id, task_id)
         assert tags["code_version"]
         assert tags["outcome"] != "done" or tags["spark.application_id"].startswith("app-")

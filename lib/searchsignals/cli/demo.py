@@ -36,4 +36,4 @@ def command(
             print(f"  {outcome.job:16} {printable(line)}")
     where = f"--warehouse {shlex.quote(warehouse)}"
     print(f"\nNext\n  searchsignals show trends {where}\n  searchsignals show judgments {where}")
-    print(f"  searchsignals ui {where}    # opens MLflow on http://127.0.0.1:5000")
+    print(f"  searchsignals ui {where}    # starts MLflow, and prints its address")

@@ -19,6 +19,12 @@ _PATH_COLUMNS = {
 }
 
 
+def experiment_id(folder: Path) -> str:
+    with closing(sqlite3.connect(folder / "mlflow.db", timeout=30)) as database:
+        found = database.execute("select experiment_id from experiments where name = ?", [EXPERIMENT])
+        return str((found.fetchone() or [0])[0])
+
+
 def follow_move(folder: Path) -> None:
     """Point the database at the artifacts beside it, so that a copy never writes into its original."""
     here = (folder / ARTIFACTS).as_uri()

@@ -37,7 +37,7 @@ def without_secrets(text: str) -> str:
     return re.sub(r"(://[^\s?]*)\?\S*", r"\1", text)
 
 
-def run_url(uri: str, experiment_id: str, run_id: str) -> str:
-    """A run's page on the tracking server, or else where `searchsignals ui` shows it."""
-    server = without_secrets(uri).rstrip("/") if uri.startswith("http") else "http://127.0.0.1:5000"
-    return f"{server}/#/experiments/{experiment_id}/runs/{run_id}"
+def runs_url(server: str, experiment_id: str, run_id: str = "") -> str:
+    """The page of an experiment's runs, or of one. Without the query, MLflow opens on its view of traces."""
+    page = f"experiments/{experiment_id}/runs/{run_id}".rstrip("/")
+    return f"{without_secrets(server).rstrip('/')}/#/{page}?workflowType=machine_learning"

@@ -17,11 +17,12 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from searchsignals.errors import Unavailable
+from searchsignals.tracking import UI_PORT
 from searchsignals.tracking.embedded import ARTIFACTS, follow_move
 from searchsignals.tracking.location import (
     EXPERIMENT,
     embedded_folder,
-    run_url,
+    runs_url,
     tracking_uri,
     without_secrets,
 )
@@ -39,7 +40,10 @@ class Tracker:
 
     @property
     def url(self) -> str:
-        return run_url(self.client.tracking_uri, self.experiment_id, self.run_id)
+        """The run's page on the tracking server, or else where `searchsignals ui` shows it."""
+        uri = self.client.tracking_uri
+        server = uri if uri.startswith("http") else f"http://127.0.0.1:{UI_PORT}"
+        return runs_url(server, self.experiment_id, self.run_id)
 
     def metrics(self, values: Mapping[str, float], step: int = 0) -> None:
         """Values that are not finite are left out."""
@@ -128,7 +132,7 @@ class Tracking:
     def _experiment(self, folder: Path | None) -> str:
         if not self.client.get_experiment_by_name(EXPERIMENT):
             artifacts = (folder / ARTIFACTS).as_uri() if folder else None
-            # The tag makes MLflow's pages open on training runs, not on traces.
+            # MLflow would otherwise guess the kind, and ask its first visitor to confirm.
             kind = {"mlflow.experimentKind": "custom_model_development"}
             try:
                 return self.client.create_experiment(EXPERIMENT, artifacts, kind)
