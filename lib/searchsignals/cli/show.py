@@ -1,14 +1,13 @@
 """Printing a table."""
 
-import base64
 import csv
-import json
-import math
+import re
 import sys
 from collections.abc import Iterable, Iterator
-from datetime import date, datetime
+from itertools import chain, islice
 from typing import Annotated, Any
 
+import msgspec
 from typer import Argument, Option
 
 from searchsignals.cli.options import (
@@ -23,9 +22,10 @@ from searchsignals.cli.options import (
 from searchsignals.errors import UserError
 from searchsignals.tables import TABLES
 from searchsignals.text import printable, spreadsheet_safe
-from searchsignals.window import Window, iso
+from searchsignals.window import Window
 
-_PREVIEW_ROWS, _PREVIEW_WIDTH = 20, 40
+_PREVIEW_ROWS, _PREVIEW_WIDTH, _BATCH_ROWS = 20, 40, 1000
+_JSON = msgspec.json.Encoder()
 Row = dict[str, Any]
 
 
@@ -48,42 +48,40 @@ def command(
     source = existing_warehouse(settings_from(conf, assignments, warehouse=warehouse))
     parts = source.scan(declared, window)
     if jsonl:
-        sys.stdout.writelines(f"{_json(row)}\n" for row in _rows(parts, declared.key))
+        sys.stdout.writelines(map(_json_lines, _batches(parts, declared.key, _BATCH_ROWS)))
     elif as_csv:
         writer = csv.writer(sys.stdout)
         writer.writerow(declared.names)
-        writer.writerows(map(_csv_cell, row.values()) for row in _rows(parts, declared.key))
+        for rows in _batches(parts, declared.key, _BATCH_ROWS):
+            writer.writerows(map(_csv_cell, row.values()) for row in rows)
     else:
-        _preview(table, _rows(parts, declared.key))
+        _preview(table, chain.from_iterable(_batches(parts, declared.key, _PREVIEW_ROWS + 1)))
 
 
-def _rows(parts: Iterable[Any], key: tuple[str, ...]) -> Iterator[Row]:
+def _batches(parts: Iterable[Any], key: tuple[str, ...], size: int) -> Iterator[list[Row]]:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
     for part in parts:
-        ordered = part.sort_by([(name, "ascending") for name in key]) if key else part
-        for batch in ordered.to_batches(max_chunksize=1000):
-            yield from batch.to_pylist(maps_as_pydicts="lossy")
+        part = part.sort_by([(name, "ascending") for name in key]) if key else part
+        # Arrow spells times far sooner than it makes Python objects of them.
+        for index, column in enumerate(part.schema):
+            if pa.types.is_timestamp(column.type):
+                text = part[index].cast(pa.timestamp("us")).cast(pa.string())
+                text = pc.replace_substring_regex(text, r"^(\S+) (.*?)(\.0+)?$", r"\1T\2Z")
+                part = part.set_column(index, column.name, text)
+        for batch in part.to_batches(max_chunksize=size):
+            yield batch.to_pylist(maps_as_pydicts="lossy")
 
 
-def _plain(value: Any) -> Any:
-    """A value as JSON can hold it."""
-    if isinstance(value, dict):
-        return {key: _plain(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_plain(inner) for inner in value]
-    if isinstance(value, date):
-        return iso(value) if isinstance(value, datetime) else value.isoformat()
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _json(value: Any) -> str:
-    return json.dumps(_plain(value))
+def _json_lines(rows: list[Row]) -> str:
+    """JSON may hold these characters bare, but terminals obey them and some readers end a line at them."""
+    text = _JSON.encode_lines(rows).decode()
+    return re.sub("[\x7f-\x9f\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _text(value: Any) -> str:
-    value = _plain(value)
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return "" if value is None else value if isinstance(value, str) else _JSON.encode(value).decode()
 
 
 def _csv_cell(value: Any) -> str:
@@ -91,8 +89,6 @@ def _csv_cell(value: Any) -> str:
 
 
 def _preview(name: str, rows: Iterator[Row]) -> None:
-    from itertools import islice
-
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
