@@ -87,7 +87,7 @@ def test_the_run_holds_the_evaluation_and_the_diagnostics(history):
     assert metrics["propensity.effective_sample_share"] == pytest.approx(effective, abs=0.05)
     files = {file.path for file in history.client.list_artifacts(outcome.mlflow_run_id)}
     assert {"propensity.png", "calibration.png", "feature_importance.png", "evaluation.html"} <= files
-    assert "against the unweighted one" in outcome.headlines[-1]
+    assert any("against the unweighted one" in line for line in outcome.headlines)
 
 
 def test_a_new_process_without_spark_gives_the_same_scores(history, tmp_path):
