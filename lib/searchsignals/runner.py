@@ -88,11 +88,15 @@ class JobRun:
 
 
 class Runner:
-    """Runs jobs with one set of settings. As a context manager, it stops the Spark that it started."""
+    """Runs jobs with one set of settings. As a context manager, it stops the Spark that it started.
 
-    def __init__(self, settings: Settings) -> None:
+    `brief` says that the logs will not grow while it runs, so Spark may be tuned to their present size.
+    """
+
+    def __init__(self, settings: Settings, brief: bool = False) -> None:
         self.settings = settings
-        self.spark = SparkStarter(settings.spark)
+        inputs = [location for location in (settings.logs, settings.warehouse) if location]
+        self.spark = SparkStarter(settings.spark, inputs if brief else ())
         self.latest: Outcome | None = None
         self._parent: Tracker | None = None
 

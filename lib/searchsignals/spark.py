@@ -7,13 +7,17 @@ import shutil
 import sys
 import tempfile
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from searchsignals.bundle import ZIP_NAME, write_zip
 from searchsignals.errors import UserError
 from searchsignals.settings.spark import SparkSettings
+from searchsignals.warehouse.stores import local_path
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
@@ -42,6 +46,9 @@ LOCAL_DEFAULTS = {
     "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
 }
 JVM_OPTIONS = "-XX:+UseParallelGC"
+# On little data the JVM's optimising compiler costs more than it earns: about a fifth of a job's time.
+SHORT_RUN_OPTIONS = "-XX:TieredStopAtLevel=1"
+SHORT_RUN_BYTES = 100 << 20
 
 
 def submitted() -> bool:
@@ -50,10 +57,13 @@ def submitted() -> bool:
 
 
 class SparkStarter:
-    """Starts one application, so that the JVM can boot while Python does other work."""
+    """Starts one application, so that the JVM can boot while Python does other work.
 
-    def __init__(self, settings: SparkSettings) -> None:
-        self._settings = settings
+    `inputs` are the locations that it will read, if they are known.
+    """
+
+    def __init__(self, settings: SparkSettings, inputs: Sequence[str] = ()) -> None:
+        self._settings, self._inputs = settings, inputs
         self._context: Future[SparkContext] | None = None
         self._session: SparkSession | None = None
         self._owned = False
@@ -73,7 +83,7 @@ class SparkStarter:
 
         def boot() -> None:
             try:
-                context.set_result(_start_context(self._settings))
+                context.set_result(_start_context(self._settings, is_short_run(self._inputs)))
             except BaseException as error:
                 context.set_exception(error)
 
@@ -102,6 +112,22 @@ class SparkStarter:
         self._context, self._session, self._owned = None, None, False
 
 
+def is_short_run(inputs: Sequence[str]) -> bool:
+    """Whether the inputs are local and small. Listing stops as soon as they are not."""
+    size = 0
+    for path in map(local_path, inputs):
+        if not path:
+            return False
+        # Unlike rglob, os.walk passes over a folder that another job's commit has just removed.
+        below = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
+        for file in chain([path], below):
+            with suppress(OSError):
+                size += file.stat().st_size
+            if size > SHORT_RUN_BYTES:
+                return False
+    return bool(inputs)
+
+
 def _require_java() -> None:
     home = os.environ.get("JAVA_HOME")
     if home and not shutil.which("java", path=Path(home, "bin")):
@@ -110,14 +136,14 @@ def _require_java() -> None:
         raise UserError("Java was not found, and Spark needs it; install Java 17 or later, or set JAVA_HOME")
 
 
-def _start_context(settings: SparkSettings) -> SparkContext:
+def _start_context(settings: SparkSettings, short: bool) -> SparkContext:
     from pyspark import SparkConf, SparkContext
 
     wanted = dict(settings.conf)
     if settings.master:
         wanted["spark.master"] = settings.master
     if not submitted() and not SparkContext._gateway:
-        _launch_jvm(settings, wanted)
+        _launch_jvm(settings, wanted, short)
     # With the JVM attached, SparkConf holds what spark-submit and spark-defaults.conf gave.
     SparkContext._ensure_initialized()
     conf = SparkConf()
@@ -142,7 +168,7 @@ def _start_context(settings: SparkSettings) -> SparkContext:
     return context
 
 
-def _launch_jvm(settings: SparkSettings, wanted: dict[str, str]) -> None:
+def _launch_jvm(settings: SparkSettings, wanted: dict[str, str], short: bool) -> None:
     from pyspark import SparkConf, SparkContext
     from pyspark.errors import PySparkRuntimeError
     from pyspark.java_gateway import launch_gateway
@@ -152,7 +178,7 @@ def _launch_jvm(settings: SparkSettings, wanted: dict[str, str]) -> None:
         "spark.app.name": DEFAULTS["spark.app.name"],
         "spark.ui.showConsoleProgress": "false",
         "spark.driver.memory": settings.driver_memory,
-        "spark.driver.extraJavaOptions": JVM_OPTIONS,
+        "spark.driver.extraJavaOptions": f"{JVM_OPTIONS} {SHORT_RUN_OPTIONS}" if short else JVM_OPTIONS,
     }
     # These go on a command line, so only what must be known at launch, and no secret, is among them.
     at_launch |= {

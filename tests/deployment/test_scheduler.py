@@ -11,6 +11,7 @@ from mlflow import MlflowClient
 from devtools.airflow import install
 from devtools.processes import kill_tree, wait_for
 from searchsignals.graph import JOBS
+from searchsignals.page.champion import load_champion
 from searchsignals.window import DAY, iso
 from tests.deployment.helpers import assert_same_tables, drivers, sql, task_logs
 
@@ -124,8 +125,11 @@ def test_a_job_with_nothing_to_do_is_skipped_with_its_reason(scheduled):
     assert all("new" in json.loads(outcome)["skipped"] for (outcome,) in outcomes)
 
 
-def test_a_champion_is_registered_on_the_server(scheduled):
-    assert scheduled.client.get_model_version_by_alias("searchsignals-ranker", "champion").run_id
+def test_the_champion_on_the_server_scores_candidates(scheduled, mlflow_server, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_server)
+    posts = [{"id": str(score), "features": {"text_score": score}} for score in (-2, 3)]
+    scores = load_champion("unused").compose({"candidates": posts})["scores"]
+    assert 0 < scores["-2"] < scores["3"] < 1
 
 
 def test_the_secret_is_in_no_log_and_no_run(scheduled):

@@ -17,6 +17,7 @@ from searchsignals.ranking.survey import survey
 from searchsignals.settings.ranker import RankerSettings
 from searchsignals.tables.logs import CLICK_SESSIONS, EVENTS
 from searchsignals.tracking import registry
+from searchsignals.tracking.champion import champion_files
 from searchsignals.tracking.location import tracking_uri
 from searchsignals.warehouse import Warehouse
 from tests.ranking.planted import START, appeal_of, searches_of, shown_once, write_tables
@@ -92,7 +93,7 @@ def test_the_run_holds_the_evaluation_and_the_diagnostics(history):
 
 def test_a_new_process_without_spark_gives_the_same_scores(history, tmp_path):
     candidates = [{"features": {"quality": value, "bait": 1}} for value in (-1, 0, 1)]
-    with registry.champion_files(history.warehouse) as directory:
+    with champion_files(history.warehouse) as directory:
         expected = Ranker.load(directory / MODEL_FOLDER).score(candidates, 0)
         shutil.copytree(directory / MODEL_FOLDER, tmp_path / "ranker")
     script = (

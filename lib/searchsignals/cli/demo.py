@@ -25,7 +25,6 @@ def command(
     warehouse = warehouse or str(out / "warehouse")
     settings = settings_from(conf, assignments, logs=str(out / "logs"), format="scribe", warehouse=warehouse)
     with running(settings) as runner:
-        runner.spark.start()
         with progress("[simulate] writing logs"):
             write_logs(out, settings.simulate)
         outcomes = runner.run_pipeline()

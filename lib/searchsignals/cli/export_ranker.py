@@ -33,9 +33,9 @@ def command(
 
     from searchsignals.ranking import export
     from searchsignals.ranking.model import MODEL_FOLDER, Ranker
-    from searchsignals.tracking import registry
+    from searchsignals.tracking.champion import champion_files
 
-    with registry.champion_files(settings.warehouse) as directory:
+    with champion_files(settings.warehouse) as directory:
         ranker = Ranker.load(directory / MODEL_FOLDER)
     is_opensearch = to is Target.opensearch
     model = (

@@ -85,7 +85,7 @@ def run(
 
 
 @contextmanager
-def running(settings: "Settings") -> Iterator["Runner"]:
+def running(settings: "Settings", brief: bool = True) -> Iterator["Runner"]:
     """A runner for a process of its own, which ends when it is told to or when spark-submit dies."""
     from searchsignals.runner import Runner
     from searchsignals.spark import submitted
@@ -96,7 +96,7 @@ def running(settings: "Settings") -> Iterator["Runner"]:
     signal.signal(signal.SIGTERM, terminate)
     if submitted():
         threading.Thread(target=_follow_parent, args=(os.getppid(),), daemon=True).start()
-    with Runner(settings) as runner:
+    with Runner(settings, brief) as runner:
         yield runner
 
 

@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Follow live logs, and refresh the trends each minute."""
     settings = with_logs(settings_from(conf, assignments, logs=logs, format=format, warehouse=warehouse))
-    with running(settings) as runner, runner.group("watch") as parent:
+    with running(settings, brief=False) as runner, runner.group("watch") as parent:
         watcher = Watcher(runner)
         for number in itertools.count(1):
             began = time.time()

@@ -9,13 +9,10 @@ from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from searchsignals.errors import Unavailable, UserError
-from searchsignals.tracking.embedded import champion_folder
+from searchsignals.errors import UserError
 from searchsignals.tracking.location import (
     CHAMPION,
     MODEL_NAME,
-    embedded_folder,
-    tracking_uri,
     without_secrets,
 )
 
@@ -62,28 +59,3 @@ def model_files(client: MlflowClient, version: ModelVersion) -> Iterator[Path]:
                 f"restore them, or delete the alias `{CHAMPION}`"
             ) from error
         yield Path(downloaded)
-
-
-@contextmanager
-def champion_files(warehouse: str | Path) -> Iterator[Path]:
-    """The champion's folder, for a command that only reads. It creates no database where there is none."""
-    uri = tracking_uri(warehouse)
-    if folder := embedded_folder(warehouse):
-        if files := champion_folder(folder):
-            yield files
-            return
-    else:
-        try:
-            client = MlflowClient(uri, uri)
-            version = champion(client)
-        except MlflowException as error:
-            raise Unavailable(
-                f"MLflow at {without_secrets(uri)} cannot be used; start it or correct MLFLOW_TRACKING_URI"
-            ) from error
-        if version:
-            with model_files(client, version) as directory:
-                yield directory
-            return
-    raise UserError(
-        f"no ranker is registered at {without_secrets(uri)}; run train-ranker, or check --warehouse"
-    )
