@@ -6,6 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 demo: .venv/.product  ## Simulate logs and run the pipeline on them
 	$(BIN)/searchsignals demo
+	@echo "  (first run: source .venv/bin/activate)"
 
 test: .venv/.all  ## Every test, on real Spark, Airflow and MLflow
 	$(BIN)/pytest
