@@ -117,5 +117,5 @@ def test_judgments_are_normalised_and_averaged(tmp_path):
 def test_a_bad_judgment_is_refused(tmp_path, row):
     path = tmp_path / "judgments.csv"
     path.write_text(f"query,docid,rating\n{row}\n")
-    with pytest.raises(UserError, match=r"judgments\.csv cannot be read"):
+    with pytest.raises(UserError, match=r"^ranker\.judgments: .*judgments\.csv"):
         read_judgments(str(path))

@@ -109,7 +109,7 @@ def test_known_events_are_read_as_spreadsheets_save_them(tmp_path):
     ("text", "cause"),
     [
         ("", "header"),
-        ("Events\nquery,start,end\n", "first line"),
+        ("Events\nquery,start,end\n", "line 1: this is not the header"),
         ("query,start,end\na,01/02/2026,2026-03-01\n", "line 2"),
         ("query,start,end\na,2026-03-02,2026-03-01\n", "not before"),
         ("query,start,end\na,b,2026-03-01,2026-03-02\n", "4 cells"),

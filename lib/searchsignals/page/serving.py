@@ -1,6 +1,7 @@
 """The page model as an MLflow model. It is saved as plain files, with no pickle."""
 
 import shutil
+import sys
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +11,13 @@ import searchsignals.tracking  # noqa: F401 (sets MLflow's environment)
 from searchsignals.page.model import Answer, PageModel
 
 # The model carries this package's code, so these are all that serving it needs.
-_REQUIREMENTS = ("mlflow", "numpy", "pydantic", "tzdata", "xgboost-cpu")
+_REQUIREMENTS = (
+    "mlflow",
+    "numpy",
+    "pydantic",
+    "tzdata",
+    "xgboost" if sys.platform == "darwin" else "xgboost-cpu",
+)
 
 
 def save_mlflow_model(model: PageModel, directory: Path) -> None:
