@@ -15,13 +15,14 @@ from contextlib import redirect_stdout
 from importlib.resources import files
 from pathlib import Path
 
-from benchmarks.harness import measured, print_table
+from benchmarks.harness import in_new_process, measured, print_table
 from devtools.processes import environment
 from searchsignals import clicks
 from searchsignals.graph import JOBS
 from searchsignals.runner import Runner
 from searchsignals.settings.loading import load_settings
 from searchsignals.tables.logs import CLICK_SESSIONS
+from searchsignals.warehouse import Warehouse
 
 SHAPE = {"seed": 417, "start": "2026-08-13T05:00:00Z", "depth": 12, "users": "cascade", "results_share": 0.25}
 # Days and searches a minute.
@@ -77,26 +78,35 @@ def through_spark_submit(folder: Path) -> Timings:
 
 
 def through_python(folder: Path) -> Timings:
-    """One application for all jobs, as in `run`."""
+    """A JVM outlives its Spark application, and would count in later peaks. So each part has a process."""
+    for part in (_jobs_in_one_application, _click_model):
+        yield from in_new_process(part, folder).items()
+
+
+def _call(cells: dict[str, str], label: str, call):
+    with measured(memory=True) as cost:
+        result = call()
+    cells[label] = f"{cost.seconds:.1f} s, {cost.peak_mb / 1000:.2f} GB"
+    return result
+
+
+def _jobs_in_one_application(folder: Path) -> dict[str, str]:
     settings = load_settings(values={"logs": str(folder / "logs"), "warehouse": str(folder / "python")})
-    calls = {}
+    cells: dict[str, str] = {}
     with Runner(settings) as runner, open(os.devnull, "w") as null, redirect_stdout(null):
-
-        def time(label: str, call):
-            with measured(memory=True) as cost:
-                result = call()
-            calls[label] = f"{cost.seconds:.2f} s, {cost.peak_mb / 1000:.2f} GB"
-            return result
-
-        time("start Spark and MLflow", lambda: (runner.tracking, runner.spark.session()))
+        _call(cells, "start Spark and MLflow", lambda: (runner.tracking, runner.spark.session()))
         for name in JOBS:
-            time(f"Runner.run({name})", lambda name=name: runner.run(name))
-    columns = ["query", "result_ids", "clicked"]
-    pages = runner.warehouse.read_arrow(CLICK_SESSIONS, columns=columns).to_pandas()
-    model = time("clicks.fit", lambda: clicks.fit(pages))
-    time("model.judgments", lambda: model.judgments)
-    time("model.predict", lambda: model.predict(pages))
-    yield from calls.items()
+            _call(cells, f"Runner.run({name})", lambda name=name: runner.run(name))
+    return cells
+
+
+def _click_model(folder: Path) -> dict[str, str]:
+    columns, cells = ["query", "result_ids", "clicked"], {}
+    pages = Warehouse(folder / "python").read_arrow(CLICK_SESSIONS, columns=columns).to_pandas()
+    model = _call(cells, "clicks.fit", lambda: clicks.fit(pages))
+    _call(cells, "model.judgments", lambda: model.judgments)
+    _call(cells, "model.predict", lambda: model.predict(pages))
+    return cells
 
 
 INTERFACES = {"command": through_command, "spark-submit": through_spark_submit, "python": through_python}

@@ -3,8 +3,10 @@
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing import get_context
 
 import psutil
 
@@ -39,6 +41,11 @@ def measured(memory: bool = False, own_memory: bool = True) -> Iterator[Cost]:
     finally:
         cost.seconds, cost.cpu_seconds = time.perf_counter() - began, time.process_time() - began_cpu
         finished.set()
+
+
+def in_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

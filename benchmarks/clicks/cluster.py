@@ -3,15 +3,13 @@
 import argparse
 import resource
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.harness import measured, print_table
+from benchmarks.harness import in_new_process, measured, print_table
 from devtools.cluster import standalone_cluster
 from searchsignals import simulate
 from searchsignals.clicks.distributed import cached_blocks
@@ -106,11 +104,6 @@ def main() -> None:
 
         header = ["Case", "Pages", "Seconds", "Of which rounds", "After skip", "Then judgments, seconds"]
         print_table([*header, "Driver's Python, MB", "Driver's JVM, MB"], map(row, options.only))
-
-
-def in_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 if __name__ == "__main__":
