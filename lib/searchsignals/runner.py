@@ -109,10 +109,11 @@ class Runner:
     @cached_property
     def warehouse(self) -> Warehouse:
         from searchsignals.warehouse import Warehouse
+        from searchsignals.warehouse.journal import COMMIT_LOCK
 
         warehouse = Warehouse(self.settings.warehouse, self.spark.session)
         try:
-            with warehouse.store.lock("_locks/commit"):
+            with warehouse.store.lock(COMMIT_LOCK):
                 return warehouse
         except OSError as error:
             raise UserError(f"cannot write to the warehouse ({error}); choose another --warehouse") from None
@@ -182,7 +183,7 @@ class Runner:
         """Keep the writers of a job's inputs waiting. All lock from the last job back, so none deadlock."""
         with ExitStack() as stack:
             for writer in reversed(writers(job, list(JOBS.values()))):
-                stack.enter_context(self.warehouse.store.lock(f"_locks/{writer.name}"))
+                stack.enter_context(self.warehouse.job_lock(writer.name))
             yield
 
     def _record(self, job: JobRun, seconds: float) -> None:

@@ -83,7 +83,7 @@ class SparkStarter:
 
         def boot() -> None:
             try:
-                context.set_result(_start_context(self._settings, is_short_run(self._inputs)))
+                context.set_result(_start_context(self._settings, self._inputs))
             except BaseException as error:
                 context.set_exception(error)
 
@@ -136,14 +136,14 @@ def _require_java() -> None:
         raise UserError("Java was not found, and Spark needs it; install Java 17 or later, or set JAVA_HOME")
 
 
-def _start_context(settings: SparkSettings, short: bool) -> SparkContext:
+def _start_context(settings: SparkSettings, inputs: Sequence[str]) -> SparkContext:
     from pyspark import SparkConf, SparkContext
 
     wanted = dict(settings.conf)
     if settings.master:
         wanted["spark.master"] = settings.master
     if not submitted() and not SparkContext._gateway:
-        _launch_jvm(settings, wanted, short)
+        _launch_jvm(settings, wanted, is_short_run(inputs))
     # With the JVM attached, SparkConf holds what spark-submit and spark-defaults.conf gave.
     SparkContext._ensure_initialized()
     conf = SparkConf()

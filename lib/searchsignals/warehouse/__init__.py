@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,10 +54,14 @@ class Warehouse(Reader):
         built, source_header = self.header(table)["built"], self.header(source)
         return find_backlog(built, source_header, window, before, after, recipe, unit)
 
+    def job_lock(self, job: str) -> AbstractContextManager[object]:
+        """Keeps every other run of a job waiting."""
+        return self.store.lock(f"_locks/{job}")
+
     @contextmanager
     def writer(self, job: str) -> Iterator[None]:
         """Wait to be the only run of a job, and clear away what a killed run left."""
-        with self.store.lock(f"_locks/{job}"):
+        with self.job_lock(job):
             outer, self._staging = self._staging, f"_staging/{job}"
             self._discard(self._staging)
             self.rows_written.clear()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from searchsignals.warehouse.stores import Store
 
 JOURNAL = "_journal.json"
+COMMIT_LOCK = "_locks/commit"
 
 # What is staged and where it goes. With nothing staged, the target is only removed.
 Move = tuple[str | None, str]
@@ -15,7 +16,7 @@ Move = tuple[str | None, str]
 @contextmanager
 def settled(store: Store) -> Iterator[None]:
     """Hold the warehouse still, with no commit half done."""
-    with store.lock("_locks/commit"):
+    with store.lock(COMMIT_LOCK):
         if store.exists(JOURNAL):
             _finish(store, json.loads(store.read(JOURNAL)))
         yield
