@@ -10,11 +10,11 @@ from devtools.processes import alive
 
 def table(warehouse, name):
     """Every row of every partition, read by DuckDB and put in one order."""
-    rows = duckdb.read_parquet(f"{warehouse}/{name}/**/*.parquet")
+    rows = duckdb.read_parquet(f"{warehouse}/{name}/**/*.parquet", hive_partitioning=True)
     exact = [f'"{column}"' for column, kind in zip(rows.columns, rows.types, strict=True) if kind != "DOUBLE"]
-    rows = rows.order(", ".join(exact)).df()
     assert len(rows), f"{name} is empty"
-    return rows
+    assert len(rows.project(", ".join(exact)).distinct()) == len(rows), f"{name} has no one order"
+    return rows.order(", ".join(exact)).df()
 
 
 def assert_same_tables(first, second, names):
