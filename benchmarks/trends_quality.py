@@ -72,7 +72,7 @@ def compare(name: str, counts: Counts, known: pd.DataFrame | None = None) -> Ite
         tally_scorers(counts, *span, events, list(SCORERS), fit(lessons[day : day + TRAINING_DAYS]), rules)
         for day, span in enumerate(spans)
     ]
-    judged = events.index[events["onset"] >= spans[0][0]]
+    judged = events[events["onset"] >= spans[0][0]]
     results = metrics(add_up(tallies), judged)
     yardstick = results.set_index(["scorer", "always_full", "k"]).loc[(*YARDSTICK, 10)]
     rows = [("baseline, always full", yardstick), *summary(results).iterrows()]
@@ -83,6 +83,7 @@ def compare(name: str, counts: Counts, known: pd.DataFrame | None = None) -> Ite
             f"{row['precision']:.3f}",
             f"{row['recall']:.2f}",
             f"{row['gain_minutes']:.1f} ({row['gain_minutes_low']:.1f} to {row['gain_minutes_high']:.1f})",
+            f"{row['delay_minutes']:.1f}",
             f"{row['churn_per_hour']:.1f}",
             f"{row['mean_length']:.1f}",
             f"{row.get('precision_always_full', row['precision']):.3f}",
@@ -112,7 +113,7 @@ def main() -> None:
         if options.data:
             yield from nab(options.data / "nab")
 
-    header = ["Log (events)", "Scorer", "Precision", "Recall", "Gain, minutes", "Churn", "Length"]
+    header = ["Log (events)", "Scorer", "Precision", "Recall", "Gain, minutes", "Delay", "Churn", "Length"]
     print_table([*header, "Precision, always full"], rows())
 
 

@@ -41,7 +41,7 @@ def run(job: JobRun) -> None:
 
     with job.step("score"):
         tallies = passes.tally_days(history, days, events, compared(latest))
-        results, listed = metrics(tallies, judged.index), report.listings(judged, tallies)
+        results, listed = metrics(tallies, judged), report.listings(judged, tallies)
     with job.warehouse.commit() as commit:
         for table, rows in ((TREND_BACKTEST, results), (TREND_EVENTS, report.with_times(listed))):
             commit.replace_fit(table, pa.Table.from_pandas(rows), time_of(end))

@@ -26,7 +26,8 @@ def by_definition(lists, yardstick, events, start, end, k):
     firsts = [(first(lists, *event), first(yardstick, *event)) for event in events]
     new = sum(len(set(lists[m][:k]) - set(lists[m - 2][:k])) for m in range(start, end) if m % 2 == 0)
     recall = np.mean([own is not None for own, _ in firsts])
-    return [np.mean(hits), recall, np.mean([b - a for a, b in firsts if a and b]), new / ((end - start) / 60)]
+    both = [(b - a, a - onset) for (a, b), (_, onset, _) in zip(firsts, events, strict=True) if a and b]
+    return [np.mean(hits), recall, *np.mean(both, axis=0), new / ((end - start) / 60)]
 
 
 def test_metrics_tallied_in_pieces_match_their_definitions():
@@ -40,7 +41,7 @@ def test_metrics_tallied_in_pieces_match_their_definitions():
         return tally(pd.DataFrame(rows, columns=["minute", "query", "rank"]), frame, low, high)
 
     pieces = [{key: tallied(of, *span) for key, of in lists.items()} for span in ((start, cut), (cut, end))]
-    results = metrics(add_up(pieces), frame.index).set_index(["scorer", "k"])
+    results = metrics(add_up(pieces), frame).set_index(["scorer", "k"])
     for k in (1, 3, 10, 20):
         row = results.loc["ar", k]
         assert row[list(METRICS)].tolist() == pytest.approx(
@@ -69,11 +70,12 @@ def test_on_the_first_day_the_day_after_says_what_is_usual():
 def test_forecasts_list_events_earlier_than_the_baseline_on_a_later_day(crowded, forecasters):
     events = hindsight_events(crowded, at(1), at(3), 100, "UTC")
     tallies = tally_scorers(crowded, at(2), at(3), events, compared(forecasters), forecasters, RULES)
-    results = metrics(tallies, events.index[events["onset"] >= at(2)])
+    results = metrics(tallies, events[events["onset"] >= at(2)])
     ten = summary(results)
     assert ten.loc["boosted", "gain_minutes"] > ten.loc["hourly_ar", "gain_minutes"] > 10
     assert ten.loc["boosted", "churn_per_hour"] < min(20, ten.loc["hourly_ar", "churn_per_hour"])
-    assert ten.loc["boosted", "precision"] > 0.8 and ten.loc["boosted", "recall"] > 0.95
+    assert ten.loc["boosted", "precision"] > max(0.8, ten.loc["hourly_ar", "precision"])
+    assert ten.loc["boosted", "recall"] > 0.95
     assert (results.query("always_full and k == 10")["mean_length"] == 10).all()
 
 

@@ -37,6 +37,14 @@ def test_a_burst_is_listed_in_the_minute_after_it_begins_and_not_before(scorer, 
     assert found["minute"].tolist() == list(range(at(1, 12, 1), at(1, 13)))
 
 
+def test_boosted_shows_a_false_start_and_then_gives_its_place_away(forecasters):
+    started = burst("false start", at(1, 12), 5, 3), burst("story", at(1, 12), 30, 6)
+    found = lists(counts_of(steady(at(2)), *started), at(1, 11), at(1, 13), "boosted", forecasters)
+    listed = found.groupby("query")["minute"].agg(["min", "max"])
+    assert listed.loc["false start", "min"] == at(1, 12, 2)
+    assert listed.loc["false start", "max"] < at(1, 12, 20) < at(1, 12, 30) < listed.loc["story", "max"]
+
+
 def test_a_popular_query_trends_when_it_surges(scorer, forecasters):
     counts = counts_of(steady(at(2)), burst("everyday 0", at(1, 12), 60, 150))
     found = lists(counts, at(1, 11), at(1, 13), scorer, forecasters)

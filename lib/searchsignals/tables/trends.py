@@ -64,6 +64,9 @@ TREND_BACKTEST = Table(
         *_with_interval(
             "gain_minutes", "Mean minutes before the always-full `baseline`, over events both list"
         ),
+        *_with_interval(
+            "delay_minutes", "Mean minutes after the onset, over the same events: what is left to gain"
+        ),
         *_with_interval("churn_per_hour", "New entries an hour, looking every two minutes"),
         Column("mean_length", "double", "Entries in the average list"),
     ),

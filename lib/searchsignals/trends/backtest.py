@@ -19,7 +19,7 @@ CHURN_STEP_MINUTES = 2
 # Entries within some hours are far from independent, so intervals resample whole periods.
 PERIOD_MINUTES = 6 * HOUR
 RESAMPLES = 500
-METRICS = ("precision", "recall", "gain_minutes", "churn_per_hour")
+METRICS = ("precision", "recall", "gain_minutes", "delay_minutes", "churn_per_hour")
 
 Listing = tuple[str, bool]
 YARDSTICK: Listing = ("baseline", True)
@@ -121,21 +121,22 @@ def add_up(days: Sequence[dict[Listing, Tally]]) -> dict[Listing, Tally]:
     }
 
 
-def metrics(tallies: dict[Listing, Tally], judged: pd.Index) -> pd.DataFrame:
+def metrics(tallies: dict[Listing, Tally], judged: pd.DataFrame) -> pd.DataFrame:
     """A row for each `scorer`, `always_full` and `k`: the `METRICS`, with 95% intervals.
 
-    `judged` names the events that count toward recall and gain. Others only make an entry a hit.
+    `judged` holds the events that count toward recall, gain and delay. Others only make an entry a hit.
     """
-    yardstick = tallies[YARDSTICK].listed(judged)
+    yardstick = tallies[YARDSTICK].listed(judged.index)
 
     def rows() -> Iterator[pd.DataFrame]:
         for (scorer, always_full), one in tallies.items():
-            first = one.listed(judged)
+            first = one.listed(judged.index)
             both = np.isfinite(first) & np.isfinite(yardstick)
             ratios = [
                 (one.hits, one.entries),
                 (np.isfinite(first), np.ones_like(first)),
                 (np.where(both, yardstick, 0) - np.where(both, first, 0), both),
+                (np.where(both, first - judged[["onset"]].to_numpy(), 0), both),
                 (one.newcomers, one.minutes / HOUR),
             ]
             columns = {"scorer": scorer, "always_full": always_full, "k": np.arange(1, LONGEST_LIST + 1)}

@@ -66,7 +66,7 @@ def headline(best: pd.Series, events: int) -> str:
 
 
 def metrics_figure(results: pd.DataFrame) -> Figure:
-    drawn, axes = figure(2, len(METRICS), size=(13, 6), sharex=True)
+    drawn, axes = figure(2, len(METRICS), size=(15, 6), sharex=True)
     for (always_full, scorer), rows in results.groupby(["always_full", "scorer"], sort=False):
         for axis, name in zip(axes[int(always_full)], METRICS, strict=True):
             axis.plot(rows["k"], rows[name], color=COLOURS[scorer], label=scorer)

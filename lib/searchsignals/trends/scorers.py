@@ -9,6 +9,7 @@ import pandas as pd
 from searchsignals.trends.autoregression import lagged_counts
 from searchsignals.trends.clock import HOUR, Floats, local_hour
 from searchsignals.trends.counts import Counts
+from searchsignals.trends.events import EVENT_SEARCHES
 from searchsignals.trends.signals import SMOOTHING, TEN
 from searchsignals.trends.training import Forecasters
 
@@ -21,6 +22,8 @@ FRESH_MINUTES = 3
 FRESH_BONUS = 2.0
 WIDE_SMOOTHING = 50
 MIN_BOOSTED_SCORE = 0.6
+# A query that is too small for an event stays only while it is forecast to pass its record by this factor.
+GROWTH = 1.2
 
 
 @dataclass(frozen=True)
@@ -84,8 +87,16 @@ def _boosted(counts: Counts, rows: pd.DataFrame, forecasters: Forecasters, timez
     rising = np.maximum(_log_ratio(rows, predicted, rows["day_peak"], SMOOTHING / 2) - 0.25, 0) / 2
     fresh = (rows["surge_minutes"] < FRESH_MINUTES).to_numpy() & (size > 0)
     score = size + rising + FRESH_BONUS * fresh
-    alive = (rows["calm_minutes"] <= HOLD_MINUTES) & (rows["hour"] >= rows["day_peak"] / 5)
-    return Scores(predicted, score, alive.to_numpy() & (score >= MIN_BOOSTED_SCORE))
+    return Scores(predicted, score, (score >= MIN_BOOSTED_SCORE) & _worth_a_place(rows, predicted, fresh))
+
+
+def _worth_a_place(rows: pd.DataFrame, predicted: Floats, fresh: np.ndarray) -> np.ndarray:
+    """Every surge is shown when it begins. It stays while it is large, or on its way there."""
+    hour, peak, event = rows["hour"], rows["day_peak"], EVENT_SEARCHES * rows["scale"]
+    large = np.maximum(predicted, peak) >= event
+    growing = (hour >= np.maximum(peak, event / 10)) & (predicted >= GROWTH * peak)
+    alive = (rows["calm_minutes"] <= HOLD_MINUTES) & (hour >= peak / 5)
+    return (alive & (fresh | large | growing)).to_numpy()
 
 
 def _held(rows: pd.DataFrame, score: Floats) -> Floats:
