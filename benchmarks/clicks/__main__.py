@@ -23,18 +23,21 @@ from searchsignals.clicks.cascade import Cascade, sweep
 from searchsignals.clicks.pages import Pages
 
 LOGS = ("yandex", "sparse", "million")
-# CLAX's batch size and learning rate. A large log trains far sooner with large batches.
-CLAX_OPTIONS = {"yandex": (256, 0.003), "sparse": (256, 0.003), "million": (4096, 0.01)}
-_BARE = [(model, "bare") for model in ("ccm", "dbn", "ubm")]
-CLAX_RUNS = {"yandex": [("ccm", "trainer"), *_BARE], "sparse": _BARE, "million": _BARE[:1]}
+# CLAX's model, batch size, learning rate and loop. A large log trains far sooner with large batches.
+_BARE = [(model, 256, 0.003, "bare") for model in ("ccm", "dbn", "ubm")]
+CLAX_RUNS = {
+    "yandex": [("ccm", 256, 0.003, "trainer"), *_BARE],
+    "sparse": _BARE,
+    "million": [_BARE[0], ("ccm", 4096, 0.01, "bare")],
+}
 
 
-def simulated(pages: int, queries: int) -> pd.DataFrame:
+def simulated(pages: int, queries: int) -> pa.Table:
     sample = simulate.sample_pages(pages, queries, users="mixed", seed=11)
     ids, depth = pa.array(sample.results.id.ravel()).cast(pa.string()), sample.results.id.shape[1]
     lists = (pa.FixedSizeListArray.from_arrays(v, depth) for v in (ids, sample.behaviour.clicked.ravel()))
     queries_shown = pa.array(sample.query).cast(pa.string())
-    return pa.table([queries_shown, *lists], names=["query", "result_ids", "clicked"]).to_pandas()
+    return pa.table([queries_shown, *lists], names=["query", "result_ids", "clicked"])
 
 
 def load(log: str, options: argparse.Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -45,7 +48,8 @@ def load(log: str, options: argparse.Namespace) -> tuple[pd.DataFrame, pd.DataFr
         return train, test
     size, queries = (7_000, 50_000) if log == "sparse" else (50_000 if options.quick else 1_000_000, 10_000)
     # Simulated posts are short-lived, so a later period would test little but the prior: split at random.
-    pages = simulated(size + min(size, 100_000), queries).sample(frac=1, random_state=0)
+    drawn = simulated(size + min(size, 100_000), queries)
+    pages = drawn.take(np.random.default_rng(0).permutation(len(drawn))).to_pandas()
     return pages[:size], pages[size:]
 
 
@@ -74,9 +78,10 @@ def compare(log: str, options: argparse.Namespace) -> Iterator[list[object]]:
             costs.append(cost.cpu_seconds)
         seconds[model] = float(np.median(costs))
         yield [name, model, fitted.estimate(test).log_likelihood, seconds[model], ""]
-    for peer, loop in CLAX_RUNS[log] if options.clax else ():
-        found = run_clax(options.clax, train, test, peer, *CLAX_OPTIONS[log], options.clax_seconds, loop)
-        label = f"CLAX {peer}, {loop}, {found['epochs']} epochs{'' if found['stopped'] else ', cut off'}"
+    for peer, batch, rate, loop in CLAX_RUNS[log] if options.clax else ():
+        found = run_clax(options.clax, train, test, peer, batch, rate, options.clax_seconds, loop)
+        label = f"CLAX {peer}, {loop}, batches of {batch}, {found['epochs']} epochs"
+        label += "" if found["stopped"] else ", cut off"
         ours = "ubm" if peer == "ubm" else "cascade"
         yield [
             name,

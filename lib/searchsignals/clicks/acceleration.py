@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from searchsignals.clicks.parameters import MARGIN
 
-_MEMORY = 6
+_MEMORY = 4
 _LONGEST_LEAP = 0.5  # in log odds
 _RIDGE = 1e-4
 

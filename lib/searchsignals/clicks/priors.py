@@ -28,7 +28,7 @@ BEHAVIOUR_STRENGTH = 50.0
 _SKIP_STRENGTH = 5.0
 
 _MAX_ROUNDS = 60
-_TOLERANCE = 0.05  # the squares of two rounds' moves, in standard errors
+_TOLERANCE = 0.2  # the squares of two rounds' moves, in standard errors
 _STRATUM_PAIRS = 1500
 _MOST_TRIALS = 100  # of one pair, so that a popular result cannot set everybody's continuations
 
