@@ -18,7 +18,7 @@ class Bins:
 
     @classmethod
     def of(cls, matrix: np.ndarray) -> "Bins":
-        rows = np.random.default_rng(0).permutation(len(matrix))[:_ROWS]
+        rows = np.random.default_rng(0).choice(len(matrix), min(len(matrix), _ROWS), replace=False)
         edges, shares = [], []
         for column in np.sort(matrix[rows].T, axis=1):
             present = column[: np.searchsorted(column, np.inf)]

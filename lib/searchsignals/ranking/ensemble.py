@@ -17,8 +17,8 @@ from searchsignals.ranking.features import Features
 from searchsignals.ranking.model import Ranker
 from searchsignals.settings.ranker import RankerSettings
 
-# From here on a quarter of the rows makes a good member, and each row is trained on once.
-_ROWS_FOR_DISJOINT_SHARES = 100_000
+# This many rows make a good member, so in a larger log each trains on fewer folds, down to one.
+_MEMBER_ROWS = 300_000
 _CALIBRATION_ROWS = 50_000
 _LINEAR_CELLS = 5_000_000
 
@@ -46,12 +46,11 @@ class Member:
 def share_of(examples: Examples, member: int, total_rows: int, row_limit: int) -> Share:
     """A member's part of `examples`, which are some or all of `total_rows`."""
     is_unseen = examples.fold == member
-    is_disjoint = total_rows >= _ROWS_FOR_DISJOINT_SHARES
-    is_training = examples.fold == (member + 1) % FOLDS if is_disjoint else ~is_unseen
     fold_rows = total_rows / FOLDS
-    training_rows = fold_rows if is_disjoint else total_rows - fold_rows
+    folds = np.clip(_MEMBER_ROWS // fold_rows, 1, FOLDS - 1)
+    is_training = (examples.fold - member - 1) % FOLDS < folds
     return Share(
-        examples.where(is_training & (examples.ticket <= row_limit / training_rows)),
+        examples.where(is_training & (examples.ticket <= row_limit / (folds * fold_rows))),
         examples.where(is_unseen & (examples.ticket <= min(row_limit, _CALIBRATION_ROWS) / fold_rows)),
         total_rows,
     )
@@ -64,7 +63,8 @@ def fit_member(share: Share, member: int, bins: Bins, settings: RankerSettings) 
         return []
     is_linear_row = training.ticket <= training.ticket.max() * _LINEAR_CELLS / training.matrix.size
     inputs, unseen_inputs = (learners.design(rows.matrix, bins) for rows in (training, unseen))
-    data = learners.quantise(training.matrix) if settings.model == "trees" else None
+    is_boosted = settings.model == "trees"
+    data = learners.quantise(training.matrix, learners.tree_bins(len(training))) if is_boosted else None
 
     fits = []
     for weighting in range(training.exposure.shape[1]):

@@ -15,7 +15,7 @@ from sklearn.linear_model import Ridge
 from searchsignals.ranking import forest
 from searchsignals.ranking.bins import BINS, Bins
 
-ROUNDS = 100
+_LEVELS = 400  # of all a member's trees together
 _RIDGE_PER_FEATURE = 10.0
 _NEWTON_STEPS = 3
 # With few rows the trees' share of the blend stays near this, since held-out rows cannot settle it.
@@ -27,9 +27,13 @@ def mean_margin(label: np.ndarray, weight: np.ndarray) -> float:
     return float(logit(np.clip(np.average(label, weights=weight), 1e-4, 0.99)))
 
 
+def _progress(rows: int, few: int, many: int) -> float:
+    """From 0 at `few` rows to 1 at `many`, on a log scale."""
+    return float(np.clip(np.log(rows / few) / np.log(many / few), 0, 1))
+
+
 def _plenty(rows: int) -> float:
-    """From 0 at two thousand rows to 1 at two million."""
-    return float(np.clip(np.log10(rows / 2_000) / 3, 0, 1))
+    return _progress(rows, 10_000, 300_000)
 
 
 def head_start(rows: int) -> float:
@@ -38,26 +42,32 @@ def head_start(rows: int) -> float:
     With few rows they start afresh, as two independent models average out more noise. With many they only
     correct it.
     """
-    return min(1, 3 * _plenty(rows))
+    return _progress(rows, 2_000, 20_000)
 
 
 def tree_parameters(rows: int, features: int) -> dict[str, float]:
-    """Few rows get shallow, slow and very random trees, because variance is then the larger error."""
-    plenty = _plenty(rows) ** 2
+    """Few rows get shallow, slow and very random trees, because variance is then the larger error.
+
+    Many rows get deep trees on fine bins, which can single out a result that is shown again and again.
+    """
+    plenty = _plenty(rows)
     return {
-        "max_depth": round(4 + 2 * plenty),
-        "eta": 0.03 + 0.07 * plenty,
+        "max_depth": round(4 + 4 * plenty),
+        "eta": 0.03 + 0.17 * plenty**3,
         "subsample": 0.5,
-        "colsample_bytree": float(np.clip(12 / features, 0.2 + 0.2 * plenty, 1)),
+        "colsample_bytree": float(np.clip(12 / features, 0.2 + 0.1 * plenty, 1)),
         "reg_lambda": 30,
-        "min_child_weight": 1,
-        "max_bin": BINS,
+        "min_child_weight": 1 + 4 * plenty,
         "nthread": 1,
     }
 
 
-def quantise(matrix: np.ndarray) -> xgb.DMatrix:
-    return xgb.QuantileDMatrix(matrix, max_bin=BINS, nthread=1)
+def tree_bins(rows: int) -> int:
+    return round(BINS * 4 ** _plenty(rows))
+
+
+def quantise(matrix: np.ndarray, bins: int = BINS) -> xgb.DMatrix:
+    return xgb.QuantileDMatrix(matrix, max_bin=bins, nthread=1)
 
 
 def boost(
@@ -69,8 +79,10 @@ def boost(
         probability = 1 / (1 + np.exp(-start - margin))
         return weight * (probability - label), weight * probability * (1 - probability)
 
-    parameters = tree_parameters(data.num_row(), data.num_col()) | {"base_score": 0, "seed": seed}
-    return xgb.train(parameters, data, ROUNDS, obj=gradients)
+    parameters = tree_parameters(data.num_row(), data.num_col())
+    parameters |= {"max_bin": tree_bins(data.num_row()), "base_score": 0, "seed": seed}
+    # Deeper trees are fewer, so scoring takes about as long at any size.
+    return xgb.train(parameters, data, int(_LEVELS // parameters["max_depth"]), obj=gradients)
 
 
 def design(matrix: np.ndarray, bins: Bins) -> np.ndarray:

@@ -29,7 +29,7 @@ def lottery(*keys: np.ndarray) -> np.ndarray:
 
 def group_size(pages: int) -> int:
     """The most pages in a group, so that even one query's `pages` reach every fold and every sample."""
-    return int(np.clip(pages // 16, 1, 2_000))
+    return int(np.clip(pages // 16, 1, 500))
 
 
 def group_of(query: np.ndarray, part: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ import xgboost as xgb
 
 from searchsignals import clicks
 from searchsignals.ranking import learners
+from searchsignals.ranking.bins import BINS
 from searchsignals.ranking.examples import Pool
 from searchsignals.ranking.pages import Pages
 
@@ -62,7 +63,7 @@ def fit_examination(pages: Pages, pooled: Pool) -> Examination:
         exposure = pooled.total(np.maximum(propensity, 1e-3))
         data.set_info(label=clicked / exposure, weight=exposure)
         parameters = learners.tree_parameters(data.num_row(), data.num_col())
-        parameters |= {"eta": 0.4, "max_depth": 4, "subsample": 1, "max_delta_step": 0.5}
+        parameters |= {"eta": 0.4, "max_depth": 4, "subsample": 1, "max_delta_step": 0.5, "max_bin": BINS}
         trees = xgb.train(
             {**parameters, "objective": "count:poisson"}, data, _TREES_PER_TURN, xgb_model=trees
         )
