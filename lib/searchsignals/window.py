@@ -9,6 +9,8 @@ from datetime import UTC, datetime, timedelta
 from searchsignals.errors import UserError
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# As seconds since then this would be the year 5138, and as milliseconds it is 1973.
+FIRST_EPOCH_MILLISECONDS = 1e11
 EARLIEST = datetime(1000, 1, 1, tzinfo=UTC)
 LATEST = datetime(9000, 1, 1, tzinfo=UTC)
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)

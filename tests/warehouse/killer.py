@@ -33,8 +33,8 @@ def die_at(step):
 
 def first_commit(warehouse):
     with warehouse.commit() as commit:
-        commit.append(SOURCE, rows({1: 1, 2: 2}))
-        commit.append(DERIVED, rows({1: 1, 25: 2}))
+        commit.replace(SOURCE, rows({1: 1, 2: 2}))
+        commit.replace(DERIVED, rows({1: 1, 25: 2}))
 
 
 def second_commit(warehouse):

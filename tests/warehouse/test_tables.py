@@ -43,7 +43,7 @@ def test_a_hadoop_uri_holds_a_warehouse(spark, tmp_path):
 
 def test_duckdb_reads_the_partitions(tmp_path):
     with Warehouse(tmp_path).commit() as commit:
-        commit.append(SOURCE, rows({1: 5, 31: 7}))
+        commit.replace(SOURCE, rows({1: 5, 31: 7}))
     query = f"select date::text, hour::int, value from '{tmp_path}/source/**/*.parquet' order by 1"
     assert duckdb.sql(query).fetchall() == [("2026-03-01", 1, 5), ("2026-03-02", 7, 7)]
 
@@ -51,7 +51,7 @@ def test_duckdb_reads_the_partitions(tmp_path):
 def test_a_commit_that_raises_changes_nothing(tmp_path):
     warehouse = Warehouse(tmp_path)
     with pytest.raises(ValueError, match="outside"), warehouse.commit() as commit:
-        commit.append(DERIVED, rows({1: 1}))
+        commit.replace(DERIVED, rows({1: 1}))
         commit.replace(SOURCE, rows({9: 1}), span(0, 1))
     assert not list(tmp_path.rglob("*.parquet"))
 
@@ -71,7 +71,7 @@ def test_the_backlog_is_what_is_new_in_the_window_and_what_late_data_touched(tmp
 
     def arrive(values):
         with warehouse.commit() as commit:
-            commit.append(SOURCE, rows(values))
+            commit.replace(SOURCE, rows(values), [span(hour, hour + 1) for hour in values])
 
     def build(window=ALL, recipe=""):
         backlog = warehouse.backlog(DERIVED, SOURCE, window, recipe=recipe)
@@ -92,7 +92,7 @@ def test_the_backlog_is_what_is_new_in_the_window_and_what_late_data_touched(tmp
 def test_a_table_from_a_later_release_is_refused(tmp_path):
     warehouse = Warehouse(tmp_path)
     with warehouse.commit() as commit:
-        commit.append(Table("source", "reading", COLUMNS, (), "hour", "at", format_version=2), rows({1: 1}))
+        commit.replace(Table("source", "reading", COLUMNS, (), "hour", "at", format_version=2), rows({1: 1}))
     with pytest.raises(UserError, match="format version 2"):
         warehouse.read_arrow(SOURCE)
 

@@ -132,8 +132,7 @@ def _follow_parent(parent: int) -> None:
 
 
 def with_logs(settings: "Settings") -> "Settings":
-    if not settings.logs:
-        raise UserError("no logs were named; give --logs PATH, or set `logs` in the settings file")
+    settings.named_logs()  # before Spark starts
     return settings
 
 

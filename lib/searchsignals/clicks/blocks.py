@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 from numba import njit
 
-from searchsignals.clicks.pages import Pages, gather, offsets_of, spread
+from searchsignals.clicks.pages import Pages
+from searchsignals.ragged import gather, offsets_of, spread
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from numba import njit
 
 from searchsignals.clicks.blocks import Block
 from searchsignals.clicks.expectation import SETTLED, Expectation, PairPriors
-from searchsignals.clicks.pages import offsets_of, ranks
 from searchsignals.clicks.parameters import BANDS, Model, band
 from searchsignals.clicks.posterior import Evidence
+from searchsignals.ragged import offsets_of, ranks
 
 # A history is no click yet, or a number of clicks and the distance from the latest. Larger values of either
 # share the last one.

@@ -16,9 +16,9 @@ from numba import njit
 
 from searchsignals.clicks.blocks import Block
 from searchsignals.clicks.expectation import SETTLED, Expectation, PairPriors
-from searchsignals.clicks.pages import gather, offsets_of, spread
 from searchsignals.clicks.parameters import MARGIN
 from searchsignals.clicks.posterior import Evidence
+from searchsignals.ragged import gather, offsets_of, spread
 
 # Columns of the counts that a sweep adds up for each pair, in the silent tails.
 SKIPS, SKIPS_SQUARED, STOPS, STOPS_SQUARED = range(4)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from searchsignals.clicks.blocks import Block
-from searchsignals.clicks.pages import ranks, spread
 from searchsignals.clicks.parameters import BANDS, Parameters, band
 from searchsignals.clicks.prediction import estimate_pairs, log_likelihoods
 from searchsignals.clicks.solver import Solver
+from searchsignals.ragged import ranks, spread
 
 CALIBRATION_EDGES = np.array([0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, *np.arange(2, 10) / 10])
 

@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 
 from searchsignals.clicks import em, pilot
 from searchsignals.clicks.blocks import Block, encode
-from searchsignals.clicks.pages import BadPages, Frame, Pages, spread
+from searchsignals.clicks.pages import BadPages, Frame, Pages
 from searchsignals.clicks.parameters import MODELS, Model, Parameters
 from searchsignals.clicks.prediction import Estimates, estimate_pairs
 from searchsignals.clicks.priors import Assumptions
 from searchsignals.clicks.solver import Solver
+from searchsignals.ragged import spread
 
 if TYPE_CHECKING:
     import pandas as pd

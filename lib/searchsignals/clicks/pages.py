@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from searchsignals.errors import UserError
+from searchsignals.ragged import offsets_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,30 +71,6 @@ class Pages:
             np.concatenate([part.held_out for part in parts]),
             np.concatenate(priors) if priors else None,
         )
-
-
-def offsets_of(lengths: np.ndarray) -> np.ndarray:
-    """Where each run of these lengths starts, and where the last one ends."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
-def spread(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Each run's value, repeated along the run."""
-    return np.repeat(values, np.diff(offsets))
-
-
-def ranks(offsets: np.ndarray) -> np.ndarray:
-    """How many results are above each impression: its position less one."""
-    return np.arange(offsets[-1]) - spread(offsets[:-1], offsets)
-
-
-def gather(offsets: np.ndarray, pages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The offsets of the chosen pages laid end to end, and the indices of their impressions."""
-    starts = offsets[pages]
-    chosen = offsets_of(offsets[pages + 1] - starts)
-    impressions = spread(starts - chosen[:-1], chosen)
-    impressions += np.arange(chosen[-1])
-    return chosen, impressions
 
 
 def _column(frame: Frame, name: str) -> pa.Array:

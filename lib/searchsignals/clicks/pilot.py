@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from searchsignals.clicks.blocks import Block
-from searchsignals.clicks.pages import Pages, gather, ranks, spread
+from searchsignals.clicks.pages import Pages
+from searchsignals.ragged import gather, ranks, spread
 
 IMPRESSIONS = 500_000
 IMPRESSIONS_PER_QUERY = 50_000

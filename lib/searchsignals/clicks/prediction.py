@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from searchsignals.clicks import browsing, cascade
-from searchsignals.clicks.pages import BadPages, ranks
+from searchsignals.clicks.pages import BadPages
 from searchsignals.clicks.parameters import MARGIN, Parameters, band
+from searchsignals.ragged import ranks
 
 
 @dataclass(frozen=True)

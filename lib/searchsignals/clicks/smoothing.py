@@ -9,8 +9,8 @@ from scipy.special import expit
 from searchsignals.clicks import browsing
 from searchsignals.clicks.acceleration import log_odds
 from searchsignals.clicks.blocks import Block
-from searchsignals.clicks.pages import ranks
 from searchsignals.clicks.parameters import BANDS, GROUPS, Model
+from searchsignals.ragged import ranks
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,6 @@ def micros(column: Column) -> np.ndarray:
     return column.cast(pa.int64()).to_numpy()
 
 
-def offsets_of(sizes: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
-
-
 def codes(column: Column) -> np.ndarray:
     """Equal integers for equal values, and -1 for null."""
     whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column

@@ -13,9 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from searchsignals.logs.arrays import flags, offsets_of
+from searchsignals.logs.arrays import flags
 from searchsignals.logs.lines import NOT_JSON, NOT_UTF8, Batch, strict_json
 from searchsignals.logs.times import TIMESTAMP, Clock, read_times, to_micros
+from searchsignals.ragged import offsets_of
 from searchsignals.tables.logs import EVENTS
 from searchsignals.text import normalise_query
 from searchsignals.warehouse.layout import arrow_schema

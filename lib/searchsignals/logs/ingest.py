@@ -42,10 +42,8 @@ def find_logs(
     settings: Settings, spark: Callable[[], SparkSession]
 ) -> tuple[FileSystem, str, LogFormat | None]:
     """The logs' file system, path and mapping. `spark` is called only for a Hadoop URI."""
-    if not settings.logs:
-        raise UserError("no logs were named; give --logs PATH, or set `logs` in the settings")
     mapping = find_format(settings.format, settings.formats)
-    logs = open_store(settings.logs, spark)
+    logs = open_store(settings.named_logs(), spark)
     if not logs.exists(""):
         raise UserError(f"there are no logs at {settings.logs}; give --logs a file or a folder that exists")
     return *logs.direct(), mapping

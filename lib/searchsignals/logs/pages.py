@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from searchsignals.logs.arrays import codes, flags, micros, offsets_of, run_starts
+from searchsignals.logs.arrays import codes, flags, micros, run_starts
 from searchsignals.logs.audit import JOINED, NO_SEARCH, NOT_SHOWN, OUT_OF_TIME, POSITIONS, SessionAudit
 from searchsignals.logs.times import MINUTE, SECOND
+from searchsignals.ragged import offsets_of
 
 BEFORE, AFTER = 5 * MINUTE, 60 * MINUTE
 # An interaction of one day may belong to a search of another, whose page is made of yet other events.

@@ -15,7 +15,7 @@ import pyarrow as pa
 from dateutil import parser
 
 from searchsignals.errors import UserError
-from searchsignals.window import EPOCH
+from searchsignals.window import EPOCH, FIRST_EPOCH_MILLISECONDS
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -67,8 +67,8 @@ def read_times(values: list[Any], clock: Clock) -> pa.Array:
 
 
 def _from_epoch(number: Any) -> Any:
-    """1e11 is the year 5138 in seconds and 1973 in milliseconds, which tells the two apart."""
-    return number * (1e3 + 999e3 * (number < 1e11))
+    """Microseconds, from seconds or milliseconds."""
+    return number * (1e3 + 999e3 * (number < FIRST_EPOCH_MILLISECONDS))
 
 
 @lru_cache

@@ -16,14 +16,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from searchsignals.errors import UserError
+from searchsignals.window import FIRST_EPOCH_MILLISECONDS
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 AGE = "result_age_minutes"
 HEIGHT = "result_height"
-# As seconds this would be the year 5138, and as milliseconds it is 1973.
-_FIRST_MILLISECONDS = 1e11
 # Trees split in float32, and the midpoint of two values must be finite too.
 _LARGEST = 1e37
 
@@ -40,7 +39,7 @@ def epoch_seconds(value: object, timezone: str = "UTC") -> float:
         if isinstance(value, datetime):
             return (value if value.tzinfo else value.replace(tzinfo=ZoneInfo(timezone))).timestamp()
         if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
-            return value / 1000 if value >= _FIRST_MILLISECONDS else float(value)
+            return value / 1000 if value >= FIRST_EPOCH_MILLISECONDS else float(value)
     except (ValueError, OverflowError):
         pass
     raise UserError(f"{value!r:.60} is not a time; use ISO 8601, or epoch seconds or milliseconds")

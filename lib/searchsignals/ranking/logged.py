@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from searchsignals.ragged import offsets_of
 from searchsignals.ranking.features import Features
 from searchsignals.ranking.labels import Engagements, Label
 from searchsignals.ranking.pages import Pages, group_of, mix
@@ -25,7 +26,7 @@ def pack(searches: Iterable[pa.RecordBatch], features: Features) -> Iterator[pa.
     """Search events with their results' features as float32 rows, far smaller to shuffle than the maps."""
     for batch in searches:
         lengths = batch["results"].value_lengths().to_numpy()
-        offsets = np.append(0, np.cumsum(lengths)).astype(np.int32)
+        offsets = offsets_of(lengths).astype(np.int32)
         results = batch["results"].flatten()
         matrix = features.of_logged(results, np.repeat(batch["shown_at"].to_numpy(), lengths))
         buffers = [None, pa.py_buffer(offsets * np.int32(4 * matrix.shape[1])), pa.py_buffer(matrix.ravel())]
@@ -45,7 +46,7 @@ def to_pages(joined: pa.Table, features: Features, label: Label, max_depth: int)
     column = {name: joined[name].combine_chunks() for name in joined.column_names}
     result_ids, clicked = (pc.list_slice(column[name], 0, max_depth) for name in ("result_ids", "clicked"))
     lengths = result_ids.value_lengths().to_numpy()
-    offsets = np.append(0, np.cumsum(lengths))
+    offsets = offsets_of(lengths)
     result, time = text_ids(result_ids.flatten()), column["time"].to_numpy()
     query = text_ids(column["query"])
     is_clicked = clicked.flatten().to_numpy(zero_copy_only=False)

@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from searchsignals.ragged import gather, offsets_of, spread
+
 _PER_PAGE = ("query", "group", "user", "timestamp")
 _PER_IMPRESSION = ("result", "clicked", "label", "matrix")
 
@@ -70,7 +72,7 @@ class Pages:
     @cached_property
     def page(self) -> np.ndarray:
         """The page of each impression."""
-        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.offsets))
+        return spread(np.arange(len(self), dtype=np.int32), self.offsets)
 
     @cached_property
     def position(self) -> np.ndarray:
@@ -82,9 +84,7 @@ class Pages:
         return self if is_kept.all() else self.take(np.flatnonzero(is_kept))
 
     def take(self, chosen: np.ndarray) -> "Pages":
-        lengths = np.diff(self.offsets)[chosen]
-        offsets = np.append(0, np.cumsum(lengths))
-        rows = np.repeat(self.offsets[chosen] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        offsets, rows = gather(self.offsets, chosen)
         return Pages(
             offsets=offsets,
             **{name: getattr(self, name)[chosen] for name in _PER_PAGE},
@@ -102,7 +102,7 @@ class Pages:
     @staticmethod
     def join(parts: Sequence["Pages"]) -> "Pages":
         return Pages(
-            offsets=np.append(0, np.cumsum(np.concatenate([np.diff(part.offsets) for part in parts]))),
+            offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
             **{
                 name: np.concatenate([getattr(part, name) for part in parts])
                 for name in (*_PER_PAGE, *_PER_IMPRESSION)

@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, field_validator
 
+from searchsignals.errors import UserError
 from searchsignals.settings.airflow import AirflowSettings
 from searchsignals.settings.clicks import ClickSettings
 from searchsignals.settings.logs import IngestSettings, LogFormat, SessionSettings
@@ -41,6 +42,11 @@ class Settings(Section):
     page: PageSettings = Field(default_factory=PageSettings)
     experiment: ExperimentSettings = Field(default_factory=ExperimentSettings)
     simulate: SimulateSettings = Field(default_factory=SimulateSettings)
+
+    def named_logs(self) -> str:
+        if not self.logs:
+            raise UserError("no logs were named; give --logs PATH, or set `logs` in the settings file")
+        return self.logs
 
     @field_validator("timezone")
     @classmethod

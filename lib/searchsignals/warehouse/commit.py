@@ -84,15 +84,6 @@ class Commit:
         self._swap(table, folder, [partition], [])
         return count
 
-    def append(self, table: Table, rows: DataFrame | pa.Table, arranged: bool = False) -> int:
-        """Add rows as new files."""
-        folder, count = self._stage(table, rows, arranged)
-        for partition in list_partitions(self._store, table, folder):
-            self._changed[table].add(partition)
-            for file in list_files(self._store, f"{folder}/{partition}"):
-                self._moves.append((file.path, f"{table.name}/{partition}/{file.name}"))
-        return count
-
     def adopt(
         self, table: Table, files: Iterable[StagedFile], dropped: Iterable[str], done: Backlog | None = None
     ) -> None:
