@@ -71,7 +71,12 @@ def _batches(parts: Iterable[Any], key: tuple[str, ...], size: int) -> Iterator[
                 text = pc.replace_substring_regex(text, r"^(\S+) (.*?)(\.0+)?$", r"\1T\2Z")
                 part = part.set_column(index, column.name, text)
         for batch in part.to_batches(max_chunksize=size):
-            yield batch.to_pylist(maps_as_pydicts="lossy")
+            rows = batch.to_pylist()
+            # Asking Arrow for its maps as dictionaries makes the whole conversion four times slower.
+            for result in chain.from_iterable(row.get("results") or () for row in rows):
+                if result["features"] is not None:
+                    result["features"] = dict(result["features"])
+            yield rows
 
 
 def _json_lines(rows: list[Row]) -> str:
