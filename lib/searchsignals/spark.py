@@ -45,10 +45,13 @@ LOCAL_DEFAULTS = {
     # Hadoop's default writes a checksum file beside each file; Parquet has its own.
     "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
 }
-JVM_OPTIONS = "-XX:+UseParallelGC"
+# Spark loads so many classes that a small metaspace is collected in full several times on the way up.
+JVM_OPTIONS = "-XX:+UseParallelGC -XX:MetaspaceSize=256m"
 # On little data the JVM's optimising compiler costs more than it earns: about a fifth of a job's time.
 SHORT_RUN_OPTIONS = "-XX:TieredStopAtLevel=1"
 SHORT_RUN_BYTES = 100 << 20
+# The JVM's work follows the size of the tables, which is under a quarter of that of their logs as plain text.
+_PACKED, _TEXT_SHARE = (".parquet", ".gz", ".bz2", ".zst"), 0.25
 
 
 def submitted() -> bool:
@@ -114,7 +117,7 @@ class SparkStarter:
 
 def is_short_run(inputs: Sequence[str]) -> bool:
     """Whether the inputs are local and small. Listing stops as soon as they are not."""
-    size = 0
+    size = 0.0
     for path in map(local_path, inputs):
         if not path:
             return False
@@ -122,7 +125,7 @@ def is_short_run(inputs: Sequence[str]) -> bool:
         below = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
         for file in chain([path], below):
             with suppress(OSError):
-                size += file.stat().st_size
+                size += file.stat().st_size * (1 if file.suffix in _PACKED else _TEXT_SHARE)
             if size > SHORT_RUN_BYTES:
                 return False
     return bool(inputs)
