@@ -99,6 +99,7 @@ class Runner:
         self.spark = SparkStarter(settings.spark, inputs if brief else ())
         self.latest: Outcome | None = None
         self._parent: Tracker | None = None
+        self._children: dict[tuple[str, Window], Tracker] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -133,8 +134,7 @@ class Runner:
         identity = {"job": name, "warehouse_id": warehouse_id}
         with self.warehouse.writer(name):
             tracking.fail_abandoned(identity)
-            with tracking.run(name, identity | origin_tags(), self._parent) as tracker:
-                tracker.params(parameters(self.settings, window))
+            with self._tracker(name, identity, window) as tracker:
                 began = time.monotonic()
                 job = JobRun(name, self, window, tracker)
                 self.latest = job.outcome
@@ -151,13 +151,24 @@ class Runner:
 
     @contextmanager
     def group(self, name: str, window: Window = ALL) -> Iterator[Tracker]:
-        """A parent in MLflow for the jobs run inside the block."""
-        with self.tracking.run(name, origin_tags()) as self._parent:
-            self._parent.params(parameters(self.settings, window))
+        """A parent in MLflow for the jobs run inside the block.
+
+        A job that repeats there over the same window stays one run, with a step for each time.
+        """
+        with self._tracker(name, {}, window) as self._parent:
             try:
                 yield self._parent
             finally:
-                self._parent = None
+                self._parent, self._children = None, {}
+
+    def _tracker(self, name: str, tags: dict[str, str], window: Window) -> Tracker:
+        if known := self._children.get((name, window)):
+            return known
+        tracker = self.tracking.create(name, tags | origin_tags(), self._parent)
+        tracker.params(parameters(self.settings, window))
+        if self._parent:
+            self._children[name, window] = tracker
+        return tracker
 
     def _attempt(self, job: JobRun) -> None:
         declared = JOBS[job.outcome.job]

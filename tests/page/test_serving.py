@@ -51,7 +51,7 @@ def warehouse(tmp_path_factory, model):
     for each in (model, model.with_settings(lead_posts=0)):
         saved = tmp_path_factory.mktemp("model")
         save_mlflow_model(each, saved)
-        with tracking.run("train", {}) as tracker:
+        with tracking.create("train", {}) as tracker:
             version = registry.register(tracking.client, tracker.run_id, saved, {})
         if each is model:
             registry.promote(tracking.client, version)

@@ -64,9 +64,8 @@ def grow(path, text):
 
 def test_a_growing_log_gives_the_lists_of_a_batch_run(tmp_path, spark, log, batch, capsys):
     (text, begins), path = log, tmp_path / "live.jsonl"
-    with Runner(
-        load_settings(values={"logs": str(path), "warehouse": str(tmp_path / "warehouse")})
-    ) as runner:
+    settings = load_settings(values={"logs": str(path), "warehouse": str(tmp_path / "warehouse")})
+    with Runner(settings) as runner, runner.group("watch"):
         watcher = Watcher(runner)
         # The second cut is within a line, and within the last minute of the day.
         for size in (0, begins(at(0, 23, 59)) + 200, len(text), len(text)):
@@ -74,6 +73,17 @@ def test_a_growing_log_gives_the_lists_of_a_batch_run(tmp_path, spark, log, batc
             watcher.cycle()
     assert lists_in(tmp_path / "warehouse") == batch
     assert "Trending at 2026-03-03T00:30:00Z: 1. quake" in capsys.readouterr().out
+
+    client = runner.tracking.client
+    runs = client.search_runs([runner.tracking.experiment_id], order_by=["start_time"])
+    names = ["watch", "ingest", "count-queries", "fit-forecast", "detect-trends"]
+    assert [(run.info.run_name, run.info.status) for run in runs] == [(name, "FINISHED") for name in names]
+    assert [each.step for each in client.get_metric_history(runs[1].info.run_id, "seconds.total")] == [
+        0,
+        1,
+        2,
+        3,
+    ]
 
 
 @pytest.mark.slow

@@ -6,10 +6,10 @@ import math
 import re
 import time
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -37,6 +37,7 @@ class Tracker:
 
     def __init__(self, client: MlflowClient, experiment_id: str, run_id: str) -> None:
         self.client, self.experiment_id, self.run_id = client, experiment_id, run_id
+        self.step = 0
 
     @property
     def url(self) -> str:
@@ -45,8 +46,25 @@ class Tracker:
         server = uri if uri.startswith("http") else f"http://127.0.0.1:{UI_PORT}"
         return runs_url(server, self.experiment_id, self.run_id)
 
-    def metrics(self, values: Mapping[str, float], step: int = 0) -> None:
+    def __enter__(self) -> Self:
+        """The run ends with the block: as FINISHED, or as FAILED if it raises. Entered again, it resumes."""
+        if self.step:
+            self.client.update_run(self.run_id, status="RUNNING")
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
+        self.step += 1
+        if not kind:
+            self.client.set_terminated(self.run_id)
+            return
+        # Only the kind of error is sent, as its message can quote a log line.
+        with suppress(MlflowException):
+            self.client.set_tag(self.run_id, "outcome", f"failed: {kind.__name__}")
+            self.client.set_terminated(self.run_id, "FAILED")
+
+    def metrics(self, values: Mapping[str, float], step: int | None = None) -> None:
         """Values that are not finite are left out."""
+        step = self.step if step is None else step
         self._log_metrics([(name, value, step) for name, value in values.items()])
 
     def series(self, name: str, values: Any, first_step: int = 0) -> None:
@@ -104,20 +122,10 @@ class Tracking:
                 "start it or correct MLFLOW_TRACKING_URI"
             ) from None
 
-    @contextmanager
-    def run(self, name: str, tags: Mapping[str, str], parent: Tracker | None = None) -> Iterator[Tracker]:
-        """A run that ends as FINISHED, or as FAILED if the block raises."""
+    def create(self, name: str, tags: Mapping[str, str], parent: Tracker | None = None) -> Tracker:
         all_tags = {**tags, **({"mlflow.parentRunId": parent.run_id} if parent else {})}
         run_id = self.client.create_run(self.experiment_id, run_name=name, tags=all_tags).info.run_id
-        try:
-            yield Tracker(self.client, self.experiment_id, run_id)
-        except BaseException as error:
-            # Only the kind of error is sent, as its message can quote a log line.
-            with suppress(MlflowException):
-                self.client.set_tag(run_id, "outcome", f"failed: {type(error).__name__}")
-                self.client.set_terminated(run_id, "FAILED")
-            raise
-        self.client.set_terminated(run_id)
+        return Tracker(self.client, self.experiment_id, run_id)
 
     def fail_abandoned(self, tags: Mapping[str, str]) -> None:
         """Close the runs with these tags that a killed process left open."""
