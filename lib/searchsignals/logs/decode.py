@@ -32,8 +32,11 @@ _EARLIEST = to_micros(datetime(FIRST_YEAR, 1, 1, tzinfo=UTC))
 _LATEST = to_micros(datetime(LAST_YEAR + 1, 1, 1, tzinfo=UTC))
 _ACTION_NAME = re.compile(r"[\w.:-]{1,40}", re.ASCII)
 _RESULT_TYPE = EVENT_SCHEMA.field("results").type.value_type
-# 1.000 is left out: it is a thousand in one country and one in another.
-_GROUPED_DIGITS = re.compile(r"(?!\d+\.000$)[1-9]\d{0,2}([,.' \xa0\u202f]\d{3})+", re.ASCII)
+# 1.000 is a thousand in one country and one in another.
+_AMBIGUOUS_COUNT = re.compile(r"\s*\d+\.000\s*$", re.ASCII)
+_GROUPED_DIGITS = re.compile(
+    rf"(?!{_AMBIGUOUS_COUNT.pattern})[1-9]\d{{0,2}}([,.' \xa0\u202f]\d{{3}})+", re.ASCII
+)
 _WITH_EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?\d\d?", re.ASCII)
 
 Id = str | int | None
@@ -174,6 +177,10 @@ def _tabulate(
     def missing(name: str) -> np.ndarray:
         return flags(table[name].is_null())
 
+    ambiguous = missing("count")
+    ambiguous[ambiguous] = [
+        bool(_AMBIGUOUS_COUNT.match(str(events[n].count))) for n in np.flatnonzero(ambiguous)
+    ]
     micros = times.fill_null(_EARLIEST).to_numpy()
     return table, {
         "no timestamp": np.array([time is None for time in logged_times], bool),
@@ -182,6 +189,7 @@ def _tabulate(
         "no query": is_search & missing("query"),
         "no search_id": ~is_search & missing("search_id"),
         "no result_id": ~is_search & missing("result_id"),
+        "count ends in .000, which may be thousands or decimals": ambiguous,
         "count is not a whole number": missing("count"),
         "results.created_at is not a time": bad_created_at,
     }
