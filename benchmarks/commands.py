@@ -16,6 +16,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from benchmarks.harness import in_new_process, measured, print_table
+from devtools.airflow import install
 from devtools.processes import environment
 from searchsignals import clicks
 from searchsignals.graph import JOBS
@@ -31,12 +32,12 @@ REQUEST = {"query": "x", "candidates": [{"id": f"p{n}", "features": {"likes": n}
 Timings = Iterator[tuple[str, str]]
 
 
-def _timed(command: list[object], folder: Path, stdin: str = "") -> str:
+def _timed(command: list[object], folder: Path, stdin: str = "", env: dict | None = None) -> str:
     with measured(memory=True, own_memory=False) as cost:
         done = subprocess.run(
             list(map(str, command)),
             cwd=folder,
-            env=environment(),
+            env=env or environment(),
             input=stdin,
             text=True,
             stdout=subprocess.DEVNULL,
@@ -77,6 +78,17 @@ def through_spark_submit(folder: Path) -> Timings:
         yield name, _timed(command, folder)
 
 
+def through_dag(folder: Path) -> Timings:
+    """The logs' last whole day, then five minutes of it. `dags test` runs one task at a time."""
+    (conf := folder / "dag.toml").write_text('logs = "logs"\nwarehouse = "scheduled"\n')
+    (home := folder / "airflow").mkdir()
+    airflow = install(home, conf, "local[*]")
+    days = sorted(path.name.removeprefix("search-")[:10] for path in folder.glob("logs/search/search-*"))
+    day = days[-2:][0]
+    for dag, date in (("searchsignals_ranking", day), ("searchsignals_trends", f"{day}T07:00:00Z")):
+        yield dag, _timed(["airflow", "dags", "test", dag, date], folder, env=airflow.env)
+
+
 def through_python(folder: Path) -> Timings:
     """A JVM outlives its Spark application, and would count in later peaks. So each part has a process."""
     for part in (_jobs_in_one_application, _click_model):
@@ -109,7 +121,12 @@ def _click_model(folder: Path) -> dict[str, str]:
     return cells
 
 
-INTERFACES = {"command": through_command, "spark-submit": through_spark_submit, "python": through_python}
+INTERFACES = {
+    "command": through_command,
+    "spark-submit": through_spark_submit,
+    "dag": through_dag,
+    "python": through_python,
+}
 
 
 def main() -> None:

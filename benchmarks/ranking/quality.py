@@ -2,7 +2,7 @@
 
     python -m benchmarks.ranking.quality [--data DIR | --labelled TRAIN TEST] [--quick]
 
-DIR holds lightgbm_rank/; TRAIN and TEST are any SVMlight files. With neither, the simulator makes the logs.
+The simulator's logs come first, then DIR/lightgbm_rank. With TRAIN and TEST, any SVMlight files, only those.
 """
 
 import argparse
@@ -62,35 +62,38 @@ def rows(make: Callable[[str, int], World], choices: dict[str, peers.Choice], se
         yield [users, *(f"{mean:.4f}" for mean in means), *closed, f"{lead.mean():+.4f} ± {error:.4f}"]
 
 
+def compare(name: str, make: Callable[[str, int], World], validation: World, quick: bool) -> None:
+    choices = {name: peers.tune(peer, validation, 2 if quick else 10) for name, peer in peers.PEERS.items()}
+    print(f"\n{name}: {choices}")
+    models = ["Raw clicks", *choices, "`none`", "`ips`", "Skyline"]
+    header = ["Users", *models, "Gap closed from raw", "from `none`", "Lead over the better peer"]
+    print_table(header, rows(make, choices, 2 if quick else 5))
+
+
+def on_labelled(train_path: Path, test_path: Path, quick: bool) -> None:
+    labelled, pages = read_graded(train_path), 2_000 if quick else 15_000
+    make = partial(clicked_world, labelled, read_graded(test_path, labelled.matrix.shape[1]), pages=pages)
+    is_held = np.unique(labelled.query, return_inverse=True)[1] % 3 == 0
+    validation = clicked_world(
+        labelled.where(~is_held), labelled.where(is_held), "mixed", TUNING_SEED, pages // 2
+    )
+    compare(train_path.name, make, validation, quick)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, metavar="DIR")
     parser.add_argument("--labelled", nargs=2, type=Path, metavar=("TRAIN", "TEST"))
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
-    if options.data:
-        options.labelled = [options.data / "lightgbm_rank" / name for name in ("rank.train", "rank.test")]
     if options.labelled:
-        labelled = read_graded(options.labelled[0])
-        pages = 2_000 if options.quick else 15_000
-        make = partial(
-            clicked_world, labelled, read_graded(options.labelled[1], labelled.matrix.shape[1]), pages=pages
-        )
-        is_held = np.unique(labelled.query, return_inverse=True)[1] % 3 == 0
-        validation = clicked_world(
-            labelled.where(~is_held), labelled.where(is_held), "mixed", TUNING_SEED, pages // 2
-        )
-    else:
-        make = partial(simulated_world, pages=3_000 if options.quick else 50_000)
-        validation = make("mixed", TUNING_SEED)
-
-    choices = {
-        name: peers.tune(peer, validation, 2 if options.quick else 10) for name, peer in peers.PEERS.items()
-    }
-    print(choices)
-    models = ["Raw clicks", *choices, "`none`", "`ips`", "Skyline"]
-    header = ["Users", *models, "Gap closed from raw", "from `none`", "Lead over the better peer"]
-    print_table(header, rows(make, choices, 2 if options.quick else 5))
+        on_labelled(*options.labelled, options.quick)
+        return
+    make = partial(simulated_world, pages=3_000 if options.quick else 50_000)
+    compare("The simulator", make, make("mixed", TUNING_SEED), options.quick)
+    if options.data:
+        folder = options.data / "lightgbm_rank"
+        on_labelled(folder / "rank.train", folder / "rank.test", options.quick)
 
 
 if __name__ == "__main__":
