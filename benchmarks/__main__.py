@@ -20,7 +20,8 @@ for path in sorted(set(HERE.rglob("*.py")) - {Path(__file__)}):
     source = path.read_text()
     name = ".".join(path.relative_to(HERE.parent).with_suffix("").parts).removesuffix(".__main__")
     runnable = '__name__ == "__main__"' in source or path.name == "__main__.py"
-    if runnable and any(word in name for word in options.names or [""]):
+    # A peer's script runs in an environment of its own, and its benchmark starts it.
+    if runnable and not name.endswith("_peer") and any(word in name for word in options.names or [""]):
         arguments = ["--data", options.data] if options.data and '"--data"' in source else []
         print(f"\n## {name}", flush=True)
         command = [sys.executable, "-m", name, *arguments, *["--quick"] * options.quick]

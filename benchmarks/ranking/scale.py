@@ -22,6 +22,7 @@ from searchsignals import simulate
 from searchsignals.tables.logs import CLICK_SESSIONS, EVENTS
 from searchsignals.tables.table import Table
 from searchsignals.warehouse import Warehouse, layout
+from searchsignals.window import DAY, Window
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 PAGES_A_DAY = 250_000
@@ -29,7 +30,8 @@ PAGES_A_DAY = 250_000
 
 def write_day(warehouse: Warehouse, day: int, count: int) -> None:
     """The simulator's pages, straight into the two tables that the job reads."""
-    pages = simulate.sample_pages(count, queries=20_000, days=1, start=START + timedelta(days=day))
+    start = START + day * DAY
+    pages = simulate.sample_pages(count, queries=20_000, days=1, start=start)
     results, behaviour, depth = pages.results, pages.behaviour, pages.results.id.shape[1]
 
     def text(values: np.ndarray) -> pa.Array:
@@ -78,7 +80,7 @@ def write_day(warehouse: Warehouse, day: int, count: int) -> None:
     }
     with warehouse.commit() as commit:
         for declared in (EVENTS, CLICK_SESSIONS):
-            commit.append(declared, table(declared, columns))
+            commit.replace(declared, table(declared, columns), Window(start, start + DAY))
 
 
 def run(warehouse: Path, master: str, days: int) -> tuple[float, float, float]:
