@@ -61,6 +61,15 @@ def test_any_partitioning_gives_what_one_process_does(spark, tmp_path, monkeypat
         pd.testing.assert_frame_equal(in_order(found), in_order(expected.judgments), atol=1e-9, rtol=0)
 
 
+def test_ids_of_any_text_cross_the_shuffle_whole(spark, tmp_path):
+    ids = ["", "\x00", "a,b", "\xff", "商品", "🙂"]
+    lists = {"result_ids": [ids, [""], []], "clicked": [[True] * len(ids), [False], []]}
+    sessions = store(tmp_path, pd.DataFrame({"query": "q", **lists})).read(spark, CLICK_SESSIONS)
+    with cached_blocks(sessions, ClickSettings()) as blocks:
+        found = blocks.judgments(blocks.fit("cascade")).collect()
+    assert {row.result_id: row.impressions for row in found} == dict.fromkeys(ids, 1) | {"": 2}
+
+
 def test_models_are_scored_on_the_latest_pages_having_seen_only_the_others(spark, tmp_path):
     pages = pd.concat([planted(30, 1600), planted(40, 400)], ignore_index=True)
     with cached_blocks(store(tmp_path, pages).read(spark, CLICK_SESSIONS), ClickSettings(), 2) as blocks:

@@ -15,7 +15,7 @@ from pyspark.sql.types import BinaryType, StructField, StructType
 
 from searchsignals.clicks import em, evaluation, pilot, tasks
 from searchsignals.clicks.blocks import Block, encode
-from searchsignals.clicks.pages import COLUMNS, Pages
+from searchsignals.clicks.pages import Pages
 from searchsignals.clicks.parameters import MODELS, Model, Parameters
 from searchsignals.clicks.priors import Assumptions
 from searchsignals.clicks.solver import Sums
@@ -92,7 +92,7 @@ def cached_blocks(
     sessions: DataFrame, settings: ClickSettings, partitions: int | None = None
 ) -> Iterator[Blocks]:
     """Blocks of the people's pages among rows of `click_sessions`. No result depends on `partitions`."""
-    sessions = sessions.where(~F.col("is_bot"))
+    sessions = sessions.where(~F.col("is_bot") & (F.size("clicked") > 0))
     survey, pages = surveyed(sessions, settings)
     cores = sessions.sparkSession.sparkContext.defaultParallelism
     if partitions is None:
@@ -100,8 +100,10 @@ def cached_blocks(
         partitions = max(math.ceil(survey.impressions / _BLOCK_IMPRESSIONS), busy_cores)
     start = survey.held_out_from
     held_out = F.lit(False) if start is None else F.unix_seconds("timestamp") >= start
+    # The JVM handles one byte string a page far sooner than an array of strings.
+    joined_ids = F.expr(f"binary(array_join(result_ids, string(x'{tasks.SEPARATOR.hex()}')))")
     encoded = (
-        pages.select(*COLUMNS, held_out.alias("held_out"))
+        pages.select("query", joined_ids.alias("result_ids"), "clicked", held_out.alias("held_out"))
         .repartition(partitions, "query")
         .mapInArrow(tasks.encode_partition, "block binary")
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from searchsignals.clicks.blocks import Block, encode
 from searchsignals.clicks.pages import Pages
@@ -12,10 +13,14 @@ from searchsignals.clicks.parameters import Parameters
 from searchsignals.clicks.solver import Solver, Sums
 from searchsignals.tables.clicks import JUDGMENTS
 
+SEPARATOR = b"\xff"  # between a page's ids; no UTF-8 text holds it
+
 
 def encode_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     if held := list(batches):
         table = pa.Table.from_batches(held)
+        ids = pc.split_pattern(table["result_ids"], SEPARATOR).cast(pa.list_(pa.large_string()))
+        table = table.drop_columns("result_ids").append_column("result_ids", ids)
         block = encode(replace(Pages.of(table), held_out=table["held_out"].to_numpy()))
         yield pa.record_batch({"block": [pickle.dumps(block, pickle.HIGHEST_PROTOCOL)]})
 
