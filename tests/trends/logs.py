@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from searchsignals.simulate.traffic import Mix, traffic
 from searchsignals.tables.logs import EVENTS, QUERY_COUNTS
-from searchsignals.trends.clock import DAY, minute_of, split_days, time_of, times_of
+from searchsignals.trends.clock import DAY, minute_of, split_days, time_of, times_of, window_of
 from searchsignals.trends.counts import Counts
 from searchsignals.trends.detector import detect
 from searchsignals.trends.signals import Rules
@@ -62,8 +62,9 @@ def lists(counts, start, end, scorer="baseline", forecasters=None, rules=RULES):
 
 
 def store(folder, *parts):
-    """Write `events` and `query_counts`. A row with a `user_id` is one search; others stand for `users`."""
+    """Add to `events` and `query_counts`. A row with a `user_id` is one search; others stand for `users`."""
     rows = pd.concat(parts, ignore_index=True).reindex(columns=["query", "minute", "users", "user_id"])
+    hours = [window_of((60 * hour, 60 * hour + 60)) for hour in set(rows["minute"] // 60)]
     rows = rows.assign(minute=times_of(rows["minute"]), user_id=rows["user_id"].astype("string"))
     events = rows.rename(columns={"minute": "timestamp", "users": "count"}).assign(action="search", offset=0)
     repeat = rows["user_id"].notna() & rows.duplicated(["minute", "query", "user_id"])
@@ -78,5 +79,6 @@ def store(folder, *parts):
                 else pa.nulls(len(frame), field.type)
                 for field in arrow_schema(table)
             ]
-            commit.append(table, pa.table(columns, table.names))
+            added = pa.table(columns, arrow_schema(table))
+            commit.replace(table, pa.concat_tables([warehouse.read_arrow(table, hours), added]), hours)
     return warehouse
